@@ -1,0 +1,20 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.helpers import blob_model, write_raster
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def blobs():
+    return blob_model()
+
+
+@pytest.fixture
+def ortho(tmp_path):
+    return write_raster(tmp_path / "ortho.tif")
