@@ -1,0 +1,101 @@
+"""What a model says about itself."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from geodet.arrays import Floats
+from geodet.errors import ModelError, UsageError
+from geodet.network.architecture import Architecture
+
+FORMAT_VERSION = 1
+
+
+def class_key(name: str) -> str:
+    """The form in which class names are compared: "Oak" and "oak " are one class."""
+    return " ".join(name.split()).casefold()
+
+
+@dataclass(frozen=True)
+class ClassInfo:
+    name: str
+    threshold: float = 0.4
+    diagonal_px: float | None = None
+    """The median diagonal of its boxes at the model's scale: the ruler for unknown scales."""
+    by_default: bool = True
+    """False for a class too weak to run unless it is asked for by name."""
+    definition: str = ""
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    classes: list[ClassInfo]
+    architecture: Architecture | None = None
+    """None for a model from another toolkit."""
+    gsd_cm: float | None = None
+    """The preferred ground resolution. Finer imagery is reduced to it."""
+    coarsest_gsd_cm: float | None = None
+    """Imagery up to this resolution is used as it is; coarser imagery is enlarged to it."""
+    pixel_factor: float = 1.0
+    """For a model with no `gsd_cm`: the factor by which every source is resized."""
+    margin_px: int = 96
+    """Context that a chip needs around its core."""
+    largest_px: float | None = None
+    """The longest box side that training covered, at the model's scale."""
+    nms_iou: float = 0.4
+    description: str = ""
+    scores: list[dict[str, Any]] = field(default_factory=list)
+    """One entry a scoring set: `{"set": ..., "classes": {name: {"ap50": ..., "ap": ...}}}`."""
+    known_failures: list[str] = field(default_factory=list)
+    credits: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return [info.name for info in self.classes]
+
+    @property
+    def scale_text(self) -> str:
+        return (
+            f"{self.gsd_cm:g} cm/px" if self.gsd_cm else f"{self.pixel_factor:.2f}x its own pixels"
+        )
+
+    def index(self, name: str) -> int | None:
+        """The class that `name` means, if the model has it."""
+        keys = [class_key(known) for known in self.names]
+        return keys.index(class_key(name)) if class_key(name) in keys else None
+
+    def thresholds(
+        self, classes: Iterable[str] | None = None, threshold: float | None = None
+    ) -> Floats:
+        """The lowest confidence to report for each class; infinite for classes left out."""
+        wanted = {i for i, info in enumerate(self.classes) if info.by_default}
+        if classes is not None:
+            wanted = set()
+            for name in classes:
+                if (index := self.index(name)) is None:
+                    known = ", ".join(self.names)
+                    raise UsageError(
+                        f"The model {self.name} has no class {name!r}. It has: {known}."
+                    )
+                wanted.add(index)
+        own = [info.threshold if threshold is None else threshold for info in self.classes]
+        return np.array([value if i in wanted else np.inf for i, value in enumerate(own)])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, text: str | bytes, origin: str) -> Self:
+        fields = json.loads(text)
+        if (version := fields.pop("format_version")) > FORMAT_VERSION:
+            raise ModelError(
+                f"{origin} has model format {version}, and this geodet reads up to "
+                f"{FORMAT_VERSION}. Upgrade geodet."
+            )
+        fields["classes"] = [ClassInfo(**info) for info in fields["classes"]]
+        fields["architecture"] = Architecture(**fields["architecture"])
+        return cls(**fields)

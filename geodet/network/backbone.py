@@ -1,0 +1,53 @@
+"""A classification network cut down to its feature maps."""
+
+from typing import Any
+
+import timm
+from torch import Tensor, nn
+
+from geodet.errors import ModelError, reason
+
+
+class Backbone(nn.Module):
+    """Feature maps at each of `strides`, which are powers of two."""
+
+    def __init__(self, name: str, strides: list[int], pretrained: bool) -> None:
+        super().__init__()
+        # A name with a source prefix would make timm fetch whatever a model file asks for.
+        if ":" in name or not timm.is_model(name):
+            raise ModelError(f"timm has no backbone named {name!r}.")
+        try:
+            self.body: Any = timm.create_model(
+                name,
+                pretrained=pretrained,
+                features_only=True,
+                feature_cls="getter",
+                out_indices=[stride.bit_length() - 2 for stride in strides],
+            )
+        except (OSError, RuntimeError) as error:
+            raise ModelError(
+                f"Cannot fetch the ImageNet weights {name}: {reason(error)}. "
+                "Go online once, or start from a bundled model with --from aerial."
+            ) from error
+        self.channels: list[int] = self.body.feature_info.channels()
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return list(self.body(images))
+
+    def freeze(self, trainable_stages: int) -> None:
+        """Train only the last stages, and keep ImageNet's batch statistics in the others."""
+        model = self.body.model
+        ends = [info["module"] for info in model.feature_info][: self.body.out_indices[-1] + 1]
+        if trainable_stages >= len(ends):
+            return
+        last_frozen = ends[-1 - trainable_stages]
+        passed = False
+        for name, module in model.named_modules():
+            inside = f"{name}.".startswith(f"{last_frozen}.")
+            if passed and not inside:
+                return
+            passed = inside
+            for parameter in module.parameters(recurse=False):
+                parameter.requires_grad = False
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()

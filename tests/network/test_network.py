@@ -1,0 +1,87 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from geodet.errors import ModelError
+from geodet.network.architecture import Architecture
+from geodet.network.backbone import Backbone
+from geodet.network.coder import decode, encode
+from geodet.network.detector import Detector
+from geodet.network.losses import Truth, assign, cross_entropy_smooth_l1, quality_focal_giou
+from geodet.network.matcher import BACKGROUND, IGNORED, match_band, match_best
+
+LOSSES = [(False, quality_focal_giou), (True, cross_entropy_smooth_l1)]
+VALID = torch.ones(1, 64, 64, dtype=torch.bool)
+
+
+def outputs_of(softmax, height=64):
+    anchors = [[[16, 16], [24, 12]], [[48, 48]]]
+    architecture = Architecture("mobilenetv4_conv_small", 32, [8, 16], anchors, 8, 1, softmax)
+    return Detector(architecture, 2)(torch.randint(255, (1, height, 64, 3), dtype=torch.uint8))
+
+
+def truth(boxes, ignored=False, labelled=(True, True)):
+    count = len(boxes)
+    boxes = torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4)
+    flags = torch.full((count,), ignored)
+    return Truth(boxes, torch.zeros(count, dtype=torch.long), flags, torch.tensor(labelled))
+
+
+@given(st.lists(st.floats(5, 200), min_size=8, max_size=8))
+def test_decoding_undoes_encoding(numbers):
+    anchor, (corner, size) = torch.tensor(numbers[:4]), torch.tensor(numbers[4:]).split(2)
+    box = torch.cat([corner, corner + size])
+    torch.testing.assert_close(decode(encode(box, anchor), anchor), box, atol=1e-3, rtol=0)
+
+
+def test_anchors_run_by_level_row_column_and_shape():
+    logits, offsets, anchors = outputs_of(False, height=96)
+    count = 12 * 8 * 2 + 6 * 4
+    assert (logits.shape, offsets.shape) == ((1, count, 2), (1, count, 4))
+    assert anchors[:3].tolist() == [[4, 4, 16, 16], [4, 4, 24, 12], [12, 4, 16, 16]]
+    assert anchors[-1].tolist() == [56, 88, 48, 48]
+
+
+def test_matchers():
+    anchors = torch.tensor([[0, 0, 10, 10], [0, 0, 10, 22], [50, 50, 60, 60.0]])
+    box = anchors[:1]
+    assert match_band(box, anchors).tolist() == [0, IGNORED, BACKGROUND]
+    assert match_best(box, anchors, count=2).tolist() == [0, 0, BACKGROUND]
+
+
+@pytest.mark.parametrize(("softmax", "loss"), LOSSES)
+@pytest.mark.parametrize("boxes", [[], [[8, 8, 30, 24]]])
+def test_loss_is_finite_with_or_without_objects(softmax, loss, boxes):
+    outputs = outputs_of(softmax)
+    value = loss(outputs, assign(outputs.anchors, [truth(boxes)], VALID, match_best))
+    (gradient,) = torch.autograd.grad(value, outputs.logits)
+    assert value.isfinite() and gradient.isfinite().all() and gradient.any()
+
+
+@pytest.mark.parametrize(("softmax", "loss"), LOSSES)
+def test_a_class_that_a_source_does_not_label_is_not_pushed_down(softmax, loss):
+    outputs = outputs_of(softmax)
+    targets = assign(outputs.anchors, [truth([], labelled=(True, False))], VALID, match_best)
+    (gradient,) = torch.autograd.grad(loss(outputs, targets), outputs.logits)
+    assert gradient[..., 0].max() > 0
+    assert gradient[..., 1].max() <= 1e-9
+
+
+def test_a_crowd_is_neither_example_nor_background():
+    anchors = outputs_of(False).anchors
+    targets = assign(anchors, [truth([[0, 0, 32, 64]], ignored=True)], VALID, match_best)
+    assert not len(targets.anchor)
+    assert targets.taught[0, :, 0].tolist() == (anchors[:, 0] > 32).tolist()
+
+
+def test_only_the_last_stages_train():
+    backbone = Backbone("resnet18", [32], pretrained=False)
+    backbone.freeze(trainable_stages=2)
+    trained = {n.split(".")[2] for n, p in backbone.named_parameters() if p.requires_grad}
+    assert trained == {"layer3", "layer4"}
+
+
+def test_a_model_file_cannot_name_a_download_as_its_backbone():
+    with pytest.raises(ModelError, match="no backbone"):
+        Backbone("hf-hub:someone/something", [8], pretrained=False)
