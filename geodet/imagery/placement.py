@@ -1,0 +1,148 @@
+"""Where a raster's pixels lie on the ground."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from pyproj import CRS, Geod, Transformer
+from pyproj.exceptions import ProjError
+from rasterio.io import DatasetReader
+from rasterio.transform import GCPTransformer, RPCTransformer
+
+from geodet.arrays import Floats
+from geodet.errors import InputError, UsageError, reason
+
+
+@dataclass(frozen=True)
+class Placement:
+    crs: CRS
+    to_ground: Callable[[Floats], Floats]
+    """From (n, 2) of column and row to easting and northing, or longitude and latitude."""
+    to_pixels: Callable[[Floats], Floats]
+
+    def gsd_cm(self, col: float, row: float) -> tuple[float, float]:
+        """The true width and height of a pixel on the ground, whatever the CRS's units."""
+        points = self.to_ground(np.array([[col, row], [col + 1, row], [col, row + 1]]))
+        across, down = 100 * ground_lengths(self.crs, points[[0, 0]], points[1:])
+        return float(across), float(down)
+
+
+def ground_lengths(crs: CRS, starts: Floats, ends: Floats) -> Floats:
+    """True metres between points, each (n, 2), whatever the CRS's units and distortion."""
+    to_angles, unit, geod = _surveyor(crs.srs)
+    if to_angles is None:  # a local site grid
+        metres: Floats = np.hypot(*(ends - starts).T) * unit
+        return metres
+    lon, lat = np.degrees(np.array(to_angles.transform(*np.vstack([starts, ends]).T)) * unit)
+    count = len(starts)
+    return np.array(geod.inv(lon[:count], lat[:count], lon[count:], lat[count:])[2], ndmin=1)
+
+
+@lru_cache(64)
+def _surveyor(definition: str) -> tuple[Transformer | None, float, Geod]:
+    """Slow to build, and the same for all the tiles of a folder."""
+    crs = CRS(definition)
+    geodetic = crs.geodetic_crs
+    to_angles = geodetic and Transformer.from_crs(crs, geodetic, always_xy=True)
+    unit = (geodetic or crs).axis_info[0].unit_conversion_factor
+    return to_angles, unit, crs.get_geod() or Geod(ellps="WGS84")
+
+
+@lru_cache(64)
+def _horizontal_crs(definition: str) -> CRS:
+    crs = CRS.from_user_input(definition)
+    return crs.to_2d() if len(crs.axis_info) > 2 else crs
+
+
+def shapes_to_pixels(shapes: Any, placement: Placement | None, name: str) -> Any:
+    """A GeoSeries as an array of shapes in the pixels of the image `name`.
+
+    Shapes with no CRS are taken to be in the image's own. For a plain image that is how QGIS
+    shows it: pixels, with y negative.
+    """
+    if placement is None:
+        if shapes.crs is not None and shapes.crs.geodetic_crs is not None:
+            raise InputError(f"{name} is not georeferenced, so shapes on a map do not apply to it.")
+        return shapely.transform(shapes.to_numpy(), lambda xy: xy * (1, -1))
+    if shapes.crs is not None and shapes.crs != placement.crs:
+        try:
+            shapes = shapes.to_crs(placement.crs)
+        except ProjError as error:
+            message = f"Cannot convert from {shapes.crs.name} to the CRS of {name}."
+            raise InputError(message) from error
+    return shapely.transform(shapes.to_numpy(), placement.to_pixels)
+
+
+def shapes_to_region(shapes: Any, placement: Placement | None, name: str) -> Any:
+    """The union of a GeoSeries of polygons, in the pixels of the image `name`."""
+    in_pixels = shapes_to_pixels(shapes, placement, name)
+    # What lies far outside the image's projection has no finite coordinates in it.
+    usable = in_pixels[np.isfinite(shapely.bounds(in_pixels)).all(axis=1)]
+    return shapely.union_all(shapely.make_valid(usable, method="structure"))
+
+
+def parse_crs(text: str | None, option: str) -> CRS | None:
+    try:
+        return None if text is None else CRS.from_user_input(text)
+    except ProjError as error:
+        raise UsageError(f"{option} {text!r} is not a CRS. Give one like EPSG:32633.") from error
+
+
+def find_placement(dataset: DatasetReader, path: str, given_crs: CRS | None) -> Placement | None:
+    """None for a plain image."""
+    gcps, crs = dataset.gcps
+    if not dataset.transform.is_identity:
+        if dataset.transform.is_degenerate:
+            raise InputError(f"{path} has a map transform with pixels of no size.")
+        crs = dataset.crs
+        forward, back = (partial(_apply, t) for t in (dataset.transform, ~dataset.transform))
+    elif len(gcps) >= 3:
+        forward, back = _fitted(partial(GCPTransformer, gcps), height=0)
+    elif rpcs := dataset.rpcs:
+        crs = "EPSG:4326"
+        forward, back = _fitted(partial(RPCTransformer, rpcs), rpcs.height_off)
+    else:
+        return None
+
+    sidecar = Path(path).with_suffix(".prj")
+    try:
+        crs = given_crs or crs or (sidecar.is_file() and sidecar.read_text("utf-8-sig"))
+        if crs:
+            return Placement(
+                _horizontal_crs(crs if isinstance(crs, str) else crs.to_wkt(version="WKT2_2019")),
+                forward,
+                back,
+            )
+    except (ProjError, UnicodeError) as error:
+        raise InputError(f"Cannot read the CRS of {path}: {reason(error):.200}.") from error
+    raise InputError(
+        f"{path} has map coordinates but no CRS. "
+        "Pass --source-crs, for example --source-crs EPSG:32633."
+    )
+
+
+def _apply(transform: Any, points: Floats) -> Floats:
+    x, y = points.T
+    a, b, c, d, e, f = transform[:6]
+    return np.column_stack([a * x + b * y + c, d * x + e * y + f])
+
+
+def _fitted(
+    make: Callable[[], Any], height: float
+) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
+    """Both directions of one of GDAL's fitted transforms."""
+
+    def forward(points: Floats) -> Floats:
+        with make() as transformer:
+            return np.column_stack(transformer.xy(points[:, 1], points[:, 0], height, offset="ul"))
+
+    def back(points: Floats) -> Floats:
+        with make() as transformer:
+            rows, cols = transformer.rowcol(points[:, 0], points[:, 1], height, op=np.positive)
+            return np.column_stack([cols, rows])
+
+    return forward, back

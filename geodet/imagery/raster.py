@@ -1,0 +1,222 @@
+"""Any image that GDAL can open, readable from several threads."""
+
+import logging
+import math
+import threading
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+import rasterio
+from PIL import JpegImagePlugin
+from pyproj import CRS
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from geodet.arrays import Pixels
+from geodet.errors import InputError, reason
+from geodet.imagery.bands import choose_bands
+from geodet.imagery.levels import ArrayLevel, Level, StreamedLevel, halve
+from geodet.imagery.placement import Placement, find_placement
+from geodet.imagery.window import Window
+
+MAX_SIDE_PX = 2_000_000
+MAX_PIXELS = 200 * 10**9
+MAX_BLOCK_PIXELS = 1 << 28
+_WHOLE_JPEG_PIXELS = 1 << 23
+_SEQUENTIAL_DRIVERS = ("JPEG", "PNG")
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # plain images are welcome
+logging.getLogger("rasterio").addHandler(logging.NullHandler())
+
+
+def is_url(path: str | Path) -> bool:
+    return str(path).startswith(("http://", "https://"))
+
+
+def small_gdal_cache() -> AbstractContextManager[object]:
+    """Levels keep their own tiles, so GDAL's default cache of 5% of RAM would only fill up."""
+    env: AbstractContextManager[object] = rasterio.Env(GDAL_CACHEMAX=24 << 20)
+    return env
+
+
+class Raster:
+    """`drivers`, if given, are the only formats to accept, and no file beside it is looked at."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        bands: Sequence[int] | None = None,
+        crs: CRS | None = None,
+        drivers: Sequence[str] | None = None,
+    ) -> None:
+        self.path = str(path)
+        self._given_crs, self._drivers = crs, drivers
+        self._idle: defaultdict[int | None, list[DatasetReader]] = defaultdict(list)
+        self._lock = threading.Lock()
+        with self._dataset() as dataset:
+            self._check(dataset)
+            self.width: int = dataset.width
+            self.height: int = dataset.height
+            self.driver: str = dataset.driver
+            self.dtype: str = dataset.dtypes[0]
+            self.band_count: int = dataset.count
+            self.bands = choose_bands(dataset, self.path, bands)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the file. It is opened again if more is read."""
+        with self._lock:
+            for handles in self._idle.values():
+                while handles:
+                    handles.pop().close()
+
+    @cached_property
+    def placement(self) -> Placement | None:
+        with self._dataset() as dataset:
+            return find_placement(dataset, self.path, self._given_crs)
+
+    @cached_property
+    def gsd_cm(self) -> tuple[float, float] | None:
+        """The ground width and height of the central pixel; None for a plain image."""
+        if self.placement is None:
+            return None
+        gsd_cm = self.placement.gsd_cm(self.width / 2, self.height / 2)
+        if not all(0 < side < math.inf for side in gsd_cm):
+            raise InputError(
+                f"The coordinates of {self.path} lie outside its CRS, {self.placement.crs.name}. "
+                "Pass the right one as --source-crs."
+            )
+        return gsd_cm
+
+    def files(self) -> list[str]:
+        """This file and those that it draws on."""
+        with self._dataset() as dataset:
+            return list(dataset.files)
+
+    def level(self, step: float) -> Level:
+        """The cheapest level whose pixels are no wider than `step` source pixels."""
+        step = max(step, 1) * 1.01  # overviews of odd-sized images are not exact halves
+        if self._is_small_jpeg(step):
+            return self._whole_jpeg(int(math.log2(step)))
+        overview = self._best_overview(step)
+        with self._dataset(overview) as dataset:
+            scale = (self.width / dataset.width, self.height / dataset.height)
+            return StreamedLevel(
+                partial(self._decode, overview),
+                Window(0, 0, dataset.width, dataset.height),
+                scale,
+                dataset.block_shapes[0],
+                halvings=max(int(math.log2(step / scale[0])), 0),
+                sequential=self.driver in _SEQUENTIAL_DRIVERS,
+            )
+
+    def _decode(self, overview: int | None, window: Window) -> Pixels | None:
+        with self._dataset(overview) as dataset:
+            return self.bands.read(dataset, window)
+
+    def _is_small_jpeg(self, step: float) -> bool:
+        plain = self.bands.rgb == (1, 2, 3) and self.bands.validity == "all"
+        local = self.driver == "JPEG" and self.dtype == "uint8" and not is_url(self.path)
+        decoded = self.width * self.height / 4 ** min(int(math.log2(step)), 3)
+        return plain and local and decoded <= _WHOLE_JPEG_PIXELS
+
+    def _whole_jpeg(self, halvings: int) -> Level:
+        """libjpeg can leave out up to three halvings' worth of detail while it decodes."""
+        try:
+            with JpegImagePlugin.JpegImageFile(self.path) as image:
+                wanted = (max(self.width >> halvings, 1), max(self.height >> halvings, 1))
+                drafted = image.draft("RGB", wanted)
+                done = round(math.log2(self.width / drafted[1][2])) if drafted else 0
+                rgba = np.asarray(image.convert("RGBA"))
+        except (OSError, SyntaxError) as error:
+            raise self._damaged(error) from error
+        return ArrayLevel(halve(rgba, halvings - done), 1 << halvings)
+
+    def _best_overview(self, step: float) -> int | None:
+        if step < 2 or self.driver in _SEQUENTIAL_DRIVERS:
+            return None
+        with self._dataset() as dataset:
+            factors, flags = dataset.overviews(self.bands.rgb[0]), dataset.mask_flag_enums
+        for overview in reversed([i for i, factor in enumerate(factors) if factor <= step]):
+            with self._dataset(overview) as dataset:
+                keeps_mask = dataset.mask_flag_enums == flags
+            if keeps_mask and not self._is_aliased(overview, factors[overview]):
+                return overview
+        return None
+
+    def _is_aliased(self, overview: int, factor: int) -> bool:
+        """Whether an overview was made by dropping pixels, which leaves it too rough."""
+        side = min(max(256 // factor, 32), self.width // factor, self.height // factor)
+        if factor > 32 or side < 8:
+            return False
+        for fraction in (0.5, 0.3, 0.7, 0.1, 0.9):
+            col, row = (int((n // factor - side) * fraction) for n in (self.width, self.height))
+            window = Window(col, row, col + side, row + side)
+            stored = self._decode(overview, window)
+            if (
+                stored is None
+                or (full := self._decode(None, window.scaled(factor, factor))) is None
+            ):
+                continue
+            averaged = cv2.resize(full, (side, side), interpolation=cv2.INTER_AREA)
+            rough, right = (cv2.Laplacian(a[..., 1], cv2.CV_32F).std() for a in (stored, averaged))
+            return bool(rough > 1.35 * right + 1)
+        return False
+
+    @contextmanager
+    def _dataset(self, overview: int | None = None) -> Iterator[DatasetReader]:
+        """Borrow a handle: GDAL's may serve only one thread at a time."""
+        # Listing a folder of thousands of photos for each one of them is slower than probing.
+        listing = "EMPTY_DIR" if self._drivers else "TRUE"
+        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing):
+            with self._lock:
+                idle = self._idle[overview]
+                dataset = idle.pop() if idle else self._open(overview)
+            try:
+                yield dataset
+            except RasterioError as error:
+                raise self._damaged(error) from error
+            finally:
+                idle.append(dataset)
+
+    def _open(self, overview: int | None) -> DatasetReader:
+        location = f"/vsicurl/{self.path}" if is_url(self.path) else Path(self.path).absolute()
+        if isinstance(location, Path) and not location.exists():
+            raise InputError(f"{self.path} does not exist.")
+        options = {} if overview is None else {"overview_level": overview}
+        try:
+            return DatasetReader(str(location), driver=self._drivers, sharing=False, **options)
+        except RasterioError as error:
+            if "not recognized as" in str(error):
+                raise InputError(f"{self.path} is not an image in a supported format.") from error
+            raise InputError(f"Cannot open {self.path}: {reason(error)}.") from error
+
+    def _check(self, dataset: DatasetReader) -> None:
+        if not dataset.count:
+            held = f"{len(dataset.subdatasets)} rasters. Export one as a GeoTIFF"
+            raise InputError(f"{self.path} holds {held if dataset.subdatasets else 'no bands'}.")
+        if max(dataset.shape) > MAX_SIDE_PX or math.prod(dataset.shape) > MAX_PIXELS:
+            raise InputError(
+                f"{self.path} is {dataset.width:,} x {dataset.height:,} px; the limits are "
+                f"{MAX_SIDE_PX:,} px a side and {MAX_PIXELS // 10**9} gigapixels. Split it."
+            )
+        if math.prod(dataset.block_shapes[0]) > MAX_BLOCK_PIXELS:
+            raise InputError(
+                f"{self.path} is stored in blocks past the limit of {MAX_BLOCK_PIXELS >> 20} "
+                "megapixels. Save it as a tiled GeoTIFF."
+            )
+
+    def _damaged(self, error: BaseException) -> InputError:
+        return InputError(f"{self.path} is damaged or incomplete: {reason(error)}.")
