@@ -1,0 +1,1 @@
+"""Features in and out: readers, safe writers, styles and previews."""

@@ -1,0 +1,81 @@
+"""A picture of the boxes on the imagery."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+
+from geodet.boxes import Detections
+from geodet.errors import UsageError
+from geodet.files import replacing
+from geodet.imagery.raster import Raster
+from geodet.imagery.view import overview_picture
+from geodet.vector.palette import class_colour
+
+PREVIEW_IMAGES = 9
+_LONGEST_PX = 3000
+_MARK = "geodet preview"
+
+
+def check_preview_name(path: str | Path) -> Path:
+    if Path(path).suffix.lower() != ".png":
+        raise UsageError(f"A preview is a PNG, so its name ends in .png, unlike {path}.")
+    return Path(path)
+
+
+def is_preview(path: Path) -> bool:
+    """Whether geodet drew this file, which then is not imagery to search."""
+    if path.suffix.lower() != ".png" or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return _MARK.encode() in file.read(128)
+    except OSError:
+        return False  # reading it as imagery will report why
+
+
+def write_preview(
+    path: Path, images: Sequence[tuple[Raster, Detections, str]], names: Sequence[str]
+) -> None:
+    """Each image with its detections and a caption, side by side."""
+    longest_px = _LONGEST_PX // math.ceil(math.sqrt(len(images)))
+    pictures = []
+    for raster, found, title in images:
+        with raster:
+            rgba, view = overview_picture(raster, longest_px)
+        picture = Image.fromarray(rgba[..., :3])
+        draw = ImageDraw.Draw(picture)
+        line = 1 if max(picture.size) < 1200 or view.step[0] > 3 else 2
+        for box, label in zip(view.from_source(found.boxes), found.classes, strict=True):
+            draw.rectangle(box.tolist(), outline=class_colour(label), width=line)
+        counts = zip(*np.unique(found.classes, return_counts=True), strict=True)
+        legend = [(f"{names[label]}: {count}", class_colour(label)) for label, count in counts]
+        caption(picture, [(title, "white"), *legend])
+        pictures.append(picture)
+    save_sheet(path, pictures)
+
+
+def caption(picture: Image.Image, lines: Sequence[tuple[str, str]]) -> None:
+    """Write lines of text and colour in the top-left corner."""
+    size = max(11, max(picture.size) // 70)
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(size)
+    for number, (text, colour) in enumerate(lines):
+        place = (size / 3, size * (0.2 + 1.25 * number))
+        draw.text(place, text, colour, font, stroke_width=1 + size // 16, stroke_fill="black")
+
+
+def save_sheet(path: Path, pictures: Sequence[Image.Image]) -> None:
+    """Lay pictures out in a grid, as a PNG that `is_preview` knows."""
+    columns = math.ceil(math.sqrt(len(pictures)))
+    gap = 6
+    width, height = np.max([picture.size for picture in pictures], axis=0) + gap
+    rows = math.ceil(len(pictures) / columns)
+    sheet = Image.new("RGB", (columns * width - gap, rows * height - gap))
+    for index, picture in enumerate(pictures):
+        sheet.paste(picture, (index % columns * width, index // columns * height))
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("Software", _MARK)
+    with replacing(path) as draft:
+        sheet.save(draft, "PNG", pnginfo=notes, compress_level=1)
