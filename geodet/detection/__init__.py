@@ -1,0 +1,1 @@
+"""The pipeline: imagery -> chips -> model -> merge -> features."""

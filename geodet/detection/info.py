@@ -1,0 +1,55 @@
+"""What geodet sees in an input, and the work that it would do."""
+
+from typing import Any
+
+from geodet.detection.inputs import Input
+from geodet.detection.search import Search
+from geodet.errors import InputError
+from geodet.imagery.view import overview_picture
+
+_SURVEY_PX = 1024
+
+
+def describe(search: Search, source: Input) -> dict[str, Any]:
+    """Facts for `geodet info`. A fault ends them with the key `error`."""
+    facts: dict[str, Any] = {"source": source.name}
+    if source.skip:
+        return facts | {"skipped": source.skip}
+    try:
+        with search.open(source.path) as raster:
+            bands = raster.bands
+            facts |= {
+                "format": raster.driver,
+                "width": raster.width,
+                "height": raster.height,
+                "band_count": raster.band_count,
+                "data_type": raster.dtype,
+                "bands": list(bands.rgb),
+                "palette": bands.palette is not None,
+                "white": bands.white,
+                "validity": bands.validity,
+            }
+            crs = raster.placement and raster.placement.crs
+            facts["crs"] = crs and " ".join([":".join(crs.to_authority() or ()), crs.name]).strip()
+            if raster.gsd_cm:  # worth knowing even when it is the reason for a refusal
+                facts |= {"gsd_cm": round(sum(raster.gsd_cm) / 2, 2), "gsd_basis": "georeferencing"}
+            scale, view, region = search.prepare(raster)
+            chips = search.scanner.plan(view, region)
+            valid_share = 1.0
+            if bands.validity != "all" or raster.dtype.startswith("float"):
+                picture, small = overview_picture(raster, _SURVEY_PX)
+                valid, ratio = picture[..., 3] > 0, view.step / small.step
+                valid_share = float(valid.mean())
+                cores = ((chip, chip.core.scaled(*ratio).ranges) for chip in chips)
+                chips = [c for c, (rows, cols) in cores if valid[slice(*rows), slice(*cols)].any()]
+    except InputError as error:
+        return facts | {"error": str(error)}
+    return facts | {
+        "gsd_cm": scale.mean_cm,
+        "gsd_basis": scale.basis,
+        "valid_share": round(valid_share, 3),
+        "model": search.scanner.card.name,
+        "model_gsd_cm": scale.mean_cm and round(scale.mean_cm * float(view.step.mean()), 1),
+        "chips": len(chips),
+        "megapixels": round(sum(chip.context.area for chip in chips) / 1e6, 1),
+    }
