@@ -1,0 +1,1 @@
+"""Label formats in, one data set type out."""

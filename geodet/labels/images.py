@@ -1,0 +1,104 @@
+"""What the readers of per-image label formats share: finding images, and checking labels."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, JpegImagePlugin
+
+from geodet.arrays import Floats
+from geodet.errors import InputError, reason
+from geodet.imagery.files import visible_files
+from geodet.imagery.raster import Raster
+from geodet.labels.dataset import Label, Problem, Scene, split_named
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
+
+
+def images_under(folder: Path) -> list[Path]:
+    return [path for path in visible_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
+def split_of(path: Path, root: Path) -> str | None:
+    """The split that the folders from `root` down to `path` name."""
+    folders = [root.resolve().name, *path.parent.parts[len(root.parts) :]]
+    return next(filter(None, map(split_named, reversed(folders))), None)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {reason(error)}.") from error
+
+
+@dataclass
+class Sheet:
+    """Collects the labels of one image.
+
+    Labelling tools show a photo upright, while geodet works on pixels as they are stored. So
+    labels come in on the upright image, of `size`, and are turned by its EXIF orientation.
+    """
+
+    path: Path
+    problems: list[Problem]
+    labels: list[Label] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        with Raster(self.path) as raster:
+            self._stored = (raster.width, raster.height)
+        self._orientation = 1
+        if raster.driver == "JPEG":
+            with JpegImagePlugin.JpegImageFile(self.path) as image:
+                self._orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        self.size = self._stored[::-1] if self._orientation in (5, 6, 7, 8) else self._stored
+
+    def declare_size(self, width: float, height: float) -> None:
+        """Say what size the label file believes the image to be, if it says."""
+        if width <= 0 or height <= 0 or (width, height) == self.size:
+            return
+        if (width, height) == self._stored:  # a tool that ignores EXIF
+            self._orientation = 1
+        else:
+            what = f"labelled at {width:g} x {height:g} px, not its size; boxes rescaled"
+            self.problems.append(Problem(str(self.path), what))
+        self.size = (round(width), round(height))
+
+    def add(self, where: str, name: str, points: Iterable[float], crowd: bool = False) -> None:
+        """Add a box by two corners, or a polygon by more, as `x, y, x, y, ...` in pixels."""
+        fractions = np.array(list(points), float).reshape(-1, 2) / self.size
+        outline = self._as_stored(fractions) * self._stored
+        label = checked_label(name, outline, self._stored, crowd)
+        if isinstance(label, Label):
+            self.labels.append(label)
+        else:
+            self.problems.append(Problem(where, label))
+
+    def scene(self, split: str | None, **more: Any) -> Scene:
+        return Scene(self.path, *self._stored, self.labels, split, **more)
+
+    def _as_stored(self, fractions: Floats) -> Floats:
+        if self._orientation in (5, 6, 7, 8):
+            fractions = fractions[:, ::-1]
+        mirrored = (self._orientation in (2, 3, 7, 8), self._orientation in (3, 4, 6, 7))
+        return np.where(mirrored, 1 - fractions, fractions)
+
+
+def checked_label(name: str, outline: Floats, size: tuple[int, int], crowd: bool) -> Label | str:
+    """The label with its box clipped to the image, or why it is dropped."""
+    if not math.isfinite(outline.sum()):
+        return "coordinates are not finite; dropped"
+    low, high = outline.min(axis=0), outline.max(axis=0)
+    if (high - low < 1e-3).any():
+        return "has no width or no height; dropped"
+    low, high = low.clip(0, size), high.clip(0, size)
+    if (high <= low).any():
+        return "lies outside the image; dropped"
+    return Label(
+        name, (*low.tolist(), *high.tolist()), crowd, outline if len(outline) > 2 else None
+    )
