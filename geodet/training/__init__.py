@@ -1,0 +1,1 @@
+"""Training. `sampling`, `augment`, `checkpoint` and `loop` take arrays and need no GDAL."""

@@ -1,0 +1,72 @@
+"""Measuring what a trained model's card promises."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from geodet.detection.scanner import Scanner
+from geodet.evaluation.scoring import Scores, score_model
+from geodet.imagery.view import CELL_PX
+from geodet.imagery.window import round_up
+from geodet.labels.dataset import Scene
+from geodet.models.card import Card
+from geodet.models.model import Model
+from geodet.network.detector import Detector
+
+MARGIN_CROP_PX = 448
+_COARSER = (1.25, 1.5, 1.75)
+_TOLERATED_AP50_LOSS = 0.01
+_TOLERATED_SCORE_CHANGE = 0.02
+
+
+@torch.inference_mode()
+def measure_margin(network: Detector, crops: Tensor, card: Card) -> int:
+    """The least context with which the first cells of a core score as they do with no seam.
+
+    `crops` have an object at their centre. A seam is put just left of it, which is the worst side
+    because strided convolutions centre a cell's view on its top-left pixel.
+    """
+    seam = MARGIN_CROP_PX // 2
+
+    def first_cells(margin: int) -> Tensor:
+        logits, _, anchors = network(crops[:, 64:-64, seam - margin : -96])
+        return network.scores(logits[:, (anchors[:, 0] - margin) // CELL_PX == 0])
+
+    seamless = first_cells(seam)
+    least = min(round_up((card.largest_px or 0) / 2 + 1, CELL_PX), seam)
+    for margin in range(least, seam, CELL_PX):
+        scores = first_cells(margin)
+        change = (scores - seamless).abs()[torch.maximum(scores, seamless) > 0.2]
+        if not len(change) or change.quantile(0.99) <= _TOLERATED_SCORE_CHANGE:
+            return margin
+    return seam
+
+
+def with_thresholds(card: Card, scores: Scores) -> Card:
+    """Give each class the threshold with the best F1."""
+    best = {name: ranking.recommend() for name, ranking in scores.classes.items()}
+    classes = [
+        replace(info, threshold=point.threshold) if (point := best.get(info.name)) else info
+        for info in card.classes
+    ]
+    return replace(card, classes=classes)
+
+
+def coarsest_gsd_cm(
+    model: Model, scenes: Sequence[Scene], map50: float, device: str, deadline: float
+) -> float | None:
+    """The coarsest resolution, of those tried by the deadline, at which AP50 holds up."""
+    coarsest = preferred = model.card.gsd_cm
+    for factor in _COARSER:
+        if preferred is None or time.monotonic() > deadline:
+            break
+        gsd_cm = round(preferred * factor, 1)
+        card = replace(model.card, gsd_cm=gsd_cm, coarsest_gsd_cm=gsd_cm)
+        with Scanner(model.with_card(card), device) as scanner:
+            if score_model(scanner, scenes).map50 < map50 - _TOLERATED_AP50_LOSS:
+                break
+        coarsest = gsd_cm
+    return coarsest

@@ -1,0 +1,61 @@
+"""Named choices among the same parts."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Preset:
+    backbone: str
+    channels: int
+    head_depth: int
+    learning_rate: float
+    steps: int
+    """The length of a run that has no time limit."""
+    batch_pixels: int = 600_000
+    object_px: float = 36
+    """The side that the median object is scaled to."""
+    weight_decay: float = 0.05
+    cosine: bool = True
+    trainable_stages: int = 5
+    matcher: Literal["best", "band"] = "best"
+    softmax: bool = False
+    """Cross-entropy and Smooth L1, in place of quality focal loss and GIoU."""
+    anchors: dict[int, list[list[float]]] | None = None
+    """Fixed shapes for each stride, in place of ones fitted to the labels."""
+    size_limit_px: int | None = None
+    """Pick the scale at which images fit this size, in place of one fitted to the labels."""
+
+
+PRESETS = {
+    "fast": Preset(
+        backbone="mobilenetv4_conv_small.e2400_r224_in1k",
+        channels=48,
+        head_depth=1,
+        learning_rate=2.5e-3,
+        steps=4000,
+    ),
+    "accurate": Preset(
+        backbone="resnet50.a1_in1k",
+        channels=128,
+        head_depth=2,
+        learning_rate=5e-4,
+        steps=12_000,
+        batch_pixels=2_000_000,
+        object_px=56,
+    ),
+    "baseline": Preset(
+        backbone="resnet50.a1_in1k",
+        channels=256,
+        head_depth=1,
+        learning_rate=1e-4,
+        steps=4000,
+        weight_decay=0,
+        cosine=False,
+        trainable_stages=3,
+        matcher="band",
+        softmax=True,
+        anchors={32: [[s / r**0.5, s * r**0.5] for s in (32, 64, 128) for r in (0.5, 1, 2)]},
+        size_limit_px=800,
+    ),
+}
