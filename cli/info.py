@@ -1,0 +1,64 @@
+"""`geodet info`"""
+
+from typing import Any
+
+from typer import Exit
+
+from . import options as o
+from .printing import complain, print_json, print_table
+
+
+def info(
+    sources: o.Sources,
+    model: o.Model = None,
+    gsd_cm: o.GsdCm = None,
+    bands: o.Bands = None,
+    aoi: o.Aoi = None,
+    source_crs: o.SourceCrs = None,
+    chip_size: o.ChipSize = None,
+    json: o.Json = False,
+) -> None:
+    """Show what geodet sees in imagery, and the work that it would do."""
+    from geodet.detection.info import describe
+    from geodet.detection.inputs import find_inputs
+    from geodet.detection.options import Options
+    from geodet.detection.scanner import Scanner
+    from geodet.detection.search import Search
+    from geodet.models.store import model_for
+
+    options = Options(gsd_cm=gsd_cm, aoi=aoi, source_crs=source_crs, chip_size=chip_size)
+    with Scanner(model_for(model, None), chip_size=chip_size) as scanner:
+        search = Search(scanner, options.with_lists(None, bands))
+        described = [describe(search, source) for source in find_inputs(sources)]
+    if json:
+        print_json(described)
+    for facts in described:
+        if not json and (rows := _rows(facts)):
+            print(facts["source"])
+            print_table([(f"  {name}", text) for name, text in rows], text_columns=2)
+        if "error" in facts:
+            complain(facts["error"])
+    raise Exit(1 if any("error" in facts for facts in described) else 0)
+
+
+def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    """A row for each key that the facts have."""
+    templates = [
+        ("skipped", "skipped", "{skipped}"),
+        ("width", "size", "{width:,} x {height:,} px, {format}"),
+        (
+            "bands",
+            "bands",
+            "{bands} of {band_count}, {data_type}, 0 to {white:g} as black to white",
+        ),
+        ("crs", "CRS", "{crs}"),
+        ("gsd_cm", "scale", "{gsd_cm} cm/px ({gsd_basis})"),
+        ("valid_share", "valid", "{valid_share:.0%} ({validity})"),
+        ("chips", "work", "{chips:,} chips, {megapixels} Mpx for the model {model}"),
+        ("model_gsd_cm", "read at", "{model_gsd_cm} cm/px"),
+    ]
+    return [
+        (name, "none" if facts[key] is None else template.format(**facts))
+        for key, name, template in templates
+        if key in facts
+    ]
