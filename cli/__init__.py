@@ -11,7 +11,7 @@ import typer
 from geodet.errors import GeodetError, UsageError
 from geodet.version import VERSION
 
-from . import detect, evaluate, info, labels, models, train
+from . import count, detect, evaluate, export, info, labels, models, serve, train
 from .printing import complain
 
 app = typer.Typer(
@@ -24,10 +24,13 @@ app = typer.Typer(
 for command in (
     detect.detect,
     info.info,
+    count.count,
     labels.labels,
     train.train,
     evaluate.evaluate,
     models.models,
+    serve.serve,
+    export.export,
 ):
     app.command()(command)
 
@@ -50,6 +53,8 @@ def _root(
 def main() -> None:
     # Nothing here multiplies large matrices in NumPy, whose idle threads spin on start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # PyTorch's threads spin too, which slows training fivefold while another program has a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     log = logging.getLogger("geodet")
     log.addHandler(logging.StreamHandler())

@@ -32,7 +32,7 @@ def no_progress(_: float) -> None:
 
 
 class Scanner:
-    """A model and the threads that feed it. Use it as a context manager, from any number of threads.
+    """A model and the threads that feed it. A context manager that any thread may use.
 
     Each thread reads chips and then runs them, so reading overlaps inference on every core.
     `runner` replaces the model's own, for a network that is still being trained.
@@ -68,7 +68,10 @@ class Scanner:
         self._resources.close()
 
     def plan(self, view: View, region: Any = None) -> list[Chip]:
-        return plan_chips(view, self.chip_size, self.card.margin_px, region)
+        size, margin = self.chip_size, self.card.margin_px
+        if fixed := self.model.chip_px:
+            size = fixed if max(view.extent) <= fixed else fixed - 2 * margin
+        return plan_chips(view, size, margin, region)
 
     def scan(
         self,

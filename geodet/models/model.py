@@ -4,7 +4,7 @@ import copy
 import threading
 from typing import TYPE_CHECKING
 
-from geodet.errors import ModelError, reason
+from geodet.errors import ModelError, UsageError, reason
 from geodet.models.card import Card
 from geodet.models.cpu_runner import CpuRunner
 from geodet.models.devices import choose_device
@@ -19,6 +19,9 @@ class Model:
 
     Runners are made on first use and kept, so reuse a model to pay for them once.
     """
+
+    chip_px: int | None = None
+    """The only size of chip that the network takes, if it is not free in that."""
 
     def __init__(self, card: Card, graph: bytes, weights: bytes) -> None:
         self.card = card
@@ -41,6 +44,10 @@ class Model:
         return twin
 
     def runner(self, device: str = "auto", planned_pixels: float = 0) -> Runner:
+        if self.card.architecture is None and device != "cpu":
+            if device != "auto":
+                raise UsageError(f"{self.card.name} only runs on the CPU, not on {device!r}.")
+            device = "cpu"
         device = choose_device(device, planned_pixels)
         with self._lock:
             if device not in self._runners:
@@ -55,7 +62,7 @@ class Model:
         from geodet.network.detector import Detector
 
         if self.card.architecture is None:
-            raise ModelError(f"{self.card.name} is not a geodet model, and only runs on the CPU.")
+            raise ModelError(f"{self.card.name} is not a .geodet file, so it cannot be trained.")
         detector = Detector(self.card.architecture, len(self.card.classes))
         try:
             detector.load_state_dict(load(self.weights))

@@ -16,6 +16,8 @@ class Candidates(NamedTuple):
     detections: Detections
     origins: Floats
     """The point that each box comes from, which decides the chip that owns it."""
+    slack_px: int = 0
+    """How far outside its core a chip still owns them."""
 
 
 class Runner(Protocol):

@@ -64,11 +64,19 @@ def _bundled(name: str) -> Model:
 
 def _read(path: Path) -> Model:
     try:
+        if path.stat().st_size > MAX_MODEL_BYTES:
+            raise ModelError(f"{path} is larger than the limit of 2 GB.")
+        if path.suffix.lower() == ".onnx":
+            from geodet.models.exchange import read_onnx  # off the path of every other run
+
+            return read_onnx(path)
+        if path.suffix.lower() in (".pt", ".pth"):
+            raise ModelError(f"{path} is a PyTorch pickle, which can run code. Export it to ONNX.")
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
                 raise ModelError(f"{path} unpacks to more than the limit of 2 GB.")
             card = Card.from_json(archive.read(_MEMBERS[0]), str(path))
-            return Model(card, *map(archive.read, _MEMBERS[1:]))
+            return Model(card, archive.read(_MEMBERS[1]), archive.read(_MEMBERS[2]))
     except ModelError:
         raise
     except (

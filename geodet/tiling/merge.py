@@ -20,7 +20,8 @@ def owned_by(chip: Chip, candidates: Candidates, alpha: Pixels) -> Detections:
     """
     corner = np.array(chip.context[:2])
     origins = candidates.origins + corner
-    in_core = ((origins >= chip.core[:2]) & (origins < chip.core[2:])).all(axis=1)
+    core = chip.core.grown(candidates.slack_px)
+    in_core = ((origins >= core[:2]) & (origins < core[2:])).all(axis=1)
     found = candidates.detections[in_core]
     cols, rows = centres(found.boxes).clip(0, np.array(alpha.shape[::-1]) - 1).astype(int).T
     found = found[alpha[rows, cols] > 0]
