@@ -83,12 +83,12 @@ class Evaluation:
             )
         return [*rows, ["mean", "", f"{self.map50:.3f}", f"{self.map:.3f}", *[""] * 6]]
 
-    def card_entry(self) -> dict[str, Any]:
+    def card_entry(self, title: str | None = None) -> dict[str, Any]:
         classes = {
             name: {key: round(figures[key], 3) for key in ("labels", "ap50", "ap", "f1")}
             for name, figures in self.classes.items()
         }
-        return {"set": f"{self.data}, {self.split}", "classes": classes}
+        return {"set": title or f"{self.data}, {self.split}", "classes": classes}
 
     def write_report(
         self, path: Path, losses: Sequence[float] = (), validations: Sequence[dict[str, float]] = ()

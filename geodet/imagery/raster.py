@@ -180,7 +180,8 @@ class Raster:
         """Borrow a handle: GDAL's may serve only one thread at a time."""
         # Listing a folder of thousands of photos for each one of them is slower than probing.
         listing = "EMPTY_DIR" if self._drivers else "TRUE"
-        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing):
+        # GDAL's shortcut for whole PNGs does not notice a truncated file.
+        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing, GDAL_PNG_WHOLE_IMAGE_OPTIM="NO"):
             with self._lock:
                 idle = self._idle[overview]
                 dataset = idle.pop() if idle else self._open(overview)

@@ -83,8 +83,8 @@ def read_all(view: View, window: Window, out: Pixels | None = None) -> Pixels:
     if out is None:
         out = np.zeros((window.height, window.width, 4), np.uint8)
     for cell in window.cells(1024, 1024):
-        part = cell & window
+        part = cell & window & view.extent
         context = part.grown(CELL_PX) & view.extent
-        if (rgba := view.read(context)) is not None:
+        if part.area and (rgba := view.read(context)) is not None:
             out[part.within(window)] = rgba[part.within(context)]
     return out

@@ -111,7 +111,7 @@ def _class_names(layer: geopandas.GeoDataFrame, path: Path, field: str | None) -
                 f"{path}: {column.name!r} has more than the limit of {_MAX_CLASSES:,} classes. "
                 "Name the right field with --class-field."
             )
-        if names.any():
+        if (names != "").any():
             return dict(names)
     file, name = split_layer(path)
     return dict.fromkeys(layer.index, name or file.stem)

@@ -49,7 +49,7 @@ def _add_row(sheet: Sheet, where: str, fields: list[str], names: dict[int, str] 
     except ValueError:
         row = " ".join(fields)
         raise InputError(
-            f"{where}: expected numbers with decimal points, apart by spaces, but found {row!r:.80}."
+            f"{where}: expected numbers with decimal points, apart by spaces, not {row!r:.80}."
         ) from None
     if len(values) % 2 and len(values) >= 5:
         values.pop()  # a confidence, as in labels saved from predictions

@@ -8,7 +8,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -34,7 +33,7 @@ from geodet.training.design import crop_size, design_card
 from geodet.training.loop import Budget, Trainer
 from geodet.training.patches import cut_patches
 from geodet.training.presets import PRESETS, Preset
-from geodet.training.recipe import described, recipe_setting
+from geodet.training.recipe import described, recipe_setting, scoring_sets
 from geodet.training.sampling import Sampler
 from geodet.training.transfer import starting_network
 
@@ -100,6 +99,7 @@ def train(
         output.stem, dataset.classes, scenes, settings, base and base.card, resolution
     )
     card = described(card, dataset.card)
+    further = scoring_sets(dataset, Path(data))
     _announce(dataset, card, device)
     if minutes is None and steps is None:
         steps = int(recipe_setting(dataset, "steps") or settings.steps)
@@ -115,7 +115,7 @@ def train(
         patches = cut_patches(scenes, card, work / "patches.rgba")
     except OSError as error:
         raise OutputError(f"Cannot write to {work}: {reason(error)}.") from error
-    crop_px = crop_size(shapes)
+    crop_px = crop_size(shapes, patches)
     sampler = Sampler(patches, crop_px, max(settings.batch_pixels // crop_px**2, 2), seed, augment)
 
     def validate(candidate: Detector) -> dict[str, float]:
@@ -124,8 +124,9 @@ def train(
             scores = score_model(scanner, held_out)
         return {"map50": scores.map50, "map": scores.map}
 
-    # What follows the loop costs about two validations, and the test split its share of one.
-    after = 2 + len(dataset.split("test")) / len(held_out)
+    # What follows the loop costs about two validations, and other scored data its share of one.
+    scored = len(dataset.split("test")) + sum(len(each.scenes) for each in further)
+    after = 2 + scored / len(held_out)
     budget = Budget(steps, deadline - _FINISHING_SECONDS if minutes else None, after)
     run = (card, preset, trainable_stages, minutes, steps, augment, seed, base and base.weights)
     with progress_bar("Training", progress) as bar:
@@ -142,7 +143,7 @@ def train(
 
     crops = sampler.around_objects(16, calibration.MARGIN_CROP_PX).to(device)
     card = replace(card, margin_px=calibration.measure_margin(network, crops, card))
-    model, evaluations = _calibrated(pack(network, card), dataset, device, deadline)
+    model, evaluations = _calibrated(pack(network, card), dataset, further, device, deadline)
     save_model(model, output)
     evaluations[-1].write_report(report, record.losses, record.validations)
     shutil.rmtree(work, ignore_errors=True)
@@ -178,17 +179,21 @@ def _score(model: Model, scenes: Sequence[Scene], device: str) -> Scores:
 
 
 def _calibrated(
-    model: Model, dataset: Dataset, device: str, deadline: float
+    model: Model, dataset: Dataset, further: Sequence[Dataset], device: str, deadline: float
 ) -> tuple[Model, list[Evaluation]]:
     """Fill in the card from the finished model, run as users will run it."""
     splits = [split for split in ("valid", "test") if dataset.split(split)]
     scores = {split: _score(model, dataset.split(split), device) for split in splits}
     card = calibration.with_thresholds(model.card, scores["valid"])
     evaluations = [Evaluation.of_model(scores[s], card, dataset.name, s) for s in splits]
+    entries = [evaluation.card_entry() for evaluation in evaluations]
+    for each in further:
+        split, scenes = each.to_score(None)
+        evaluation = Evaluation.of_model(_score(model, scenes, device), card, each.name, split)
+        entries.append(evaluation.card_entry(each.name))
     coarsest = calibration.coarsest_gsd_cm(
         model, dataset.split("valid"), scores["valid"].map50, device, deadline - 6
     )
-    entries: list[dict[str, Any]] = [evaluation.card_entry() for evaluation in evaluations]
     return model.with_card(replace(card, coarsest_gsd_cm=coarsest, scores=entries)), evaluations
 
 

@@ -33,6 +33,8 @@ class RunState:
         self.network = network
         self.average = copy.deepcopy(network).eval()
         """A moving average of the weights, which is what gets validated and kept."""
+        pairs = zip(self.average.state_dict().values(), network.state_dict().values(), strict=True)
+        self.averaged = [(mean, now) for mean, now in pairs if now.is_floating_point()]
         self.best = copy.deepcopy(self.average)
         self.optimiser = optimiser
         self.record = Record()

@@ -14,6 +14,7 @@ from geodet.labels.dataset import Scene
 from geodet.models.card import Card, ClassInfo
 from geodet.network.architecture import Architecture
 from geodet.training.presets import Preset
+from geodet.training.sampling import Patch
 
 _SMALL_OBJECT_PX = 14
 _STRIDES = np.array([8, 16, 32])
@@ -85,9 +86,14 @@ def design_card(
     return replace(card, pixel_factor=1 / unit), shapes
 
 
-def crop_size(shapes: Floats) -> int:
-    """Training crops hold nearly every object whole, with some of its surroundings."""
-    return min(max(round_up(2.2 * np.percentile(shapes.max(axis=1), 95), 32), 192), 512)
+def crop_size(shapes: Floats, patches: Sequence[Patch]) -> int:
+    """Training crops hold nearly every object whole, with some of its surroundings.
+
+    They are no larger than the usual patch, since padding would cost as much time as imagery.
+    """
+    wanted = 2.2 * np.percentile(shapes.max(axis=1), 95)
+    usual = np.median([min(patch.rgba.shape[:2]) for patch in patches])
+    return min(max(round_up(min(wanted, 0.75 * usual), 32), 192), 512)
 
 
 def anchor_coverage(shapes: Floats, architecture: Architecture) -> float:

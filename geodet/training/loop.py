@@ -117,7 +117,7 @@ class Trainer:
         # The average looks back over about the last twentieth of the run so far.
         blend = max(20 / (step + 20), 0.002)
         with torch.no_grad():
-            for mean, now in zip(_floats(state.average), _floats(state.network), strict=True):
+            for mean, now in state.averaged:
                 mean.lerp_(now, blend)
         return loss.item()
 
@@ -137,7 +137,3 @@ def has_bfloat16(device: str) -> bool:
     if device == "cpu":
         return bool(torch.cpu._is_avx512_bf16_supported())
     return device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-
-
-def _floats(network: Detector) -> list[torch.Tensor]:
-    return [t for t in (*network.parameters(), *network.buffers()) if t.is_floating_point()]
