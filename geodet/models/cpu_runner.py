@@ -11,15 +11,21 @@ from geodet.errors import ModelError, reason
 from geodet.models.runner import Candidates, split_by_image
 
 
+def runtime() -> Any:
+    """The `onnxruntime` module, with its usage reports off."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
 def open_session(graph: bytes, origin: str) -> Any:
     """An ONNX Runtime session that works on its caller's thread alone.
 
     Whole chips in parallel beat threads inside one chip, and leave no core idle during reading.
     """
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
+    onnxruntime = runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it would keep a plan and a buffer for every chip shape

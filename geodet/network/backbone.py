@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from geodet.errors import ModelError, reason
 
+_STAGES = 5  # one for each stride from 2 to 32
+
 
 class Backbone(nn.Module):
     """Feature maps at each of `strides`, which are powers of two."""
@@ -35,12 +37,12 @@ class Backbone(nn.Module):
         return list(self.body(images))
 
     def freeze(self, trainable_stages: int) -> None:
-        """Train only the last stages, and keep ImageNet's batch statistics in the others."""
+        """Train only the last of the five stages, and keep the batch statistics of the others."""
         model = self.body.model
-        ends = [info["module"] for info in model.feature_info][: self.body.out_indices[-1] + 1]
-        if trainable_stages >= len(ends):
+        if trainable_stages >= _STAGES:
             return
-        last_frozen = ends[-1 - trainable_stages]
+        stage = min(_STAGES - 1 - trainable_stages, self.body.out_indices[-1])
+        last_frozen = model.feature_info[stage]["module"]
         passed = False
         for name, module in model.named_modules():
             inside = f"{name}.".startswith(f"{last_frozen}.")

@@ -11,8 +11,8 @@ from geodet.network.backbone import Backbone
 from geodet.network.coder import decode
 from geodet.network.layers import Head, Neck
 
-_IMAGENET_MEAN = (123.675, 116.28, 103.53)
-_IMAGENET_STD = (58.395, 57.12, 57.375)
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_STD = (58.395, 57.12, 57.375)
 _RARE = -4.6  # the logit of 0.01: nearly every anchor is empty, so start by saying so
 
 
@@ -48,9 +48,9 @@ class Detector(nn.Module):
         self.class_heads = heads([_RARE] * classes + [0.0] * architecture.softmax)
         self.box_heads = heads([0.0] * 4)
         self.grids = nn.ModuleList(map(AnchorGrid, strides, architecture.anchors))
-        self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1), persistent=False)
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer(
-            "gain", 1 / torch.tensor(_IMAGENET_STD).view(3, 1, 1), persistent=False
+            "gain", 1 / torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False
         )
 
     def forward(self, images: Tensor) -> Outputs:

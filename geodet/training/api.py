@@ -14,7 +14,7 @@ import torch
 from geodet.detection.scanner import Scanner
 from geodet.errors import InputError, OutputError, UsageError, reason
 from geodet.evaluation.evaluation import Evaluation
-from geodet.evaluation.scoring import Scores, score_model
+from geodet.evaluation.scoring import score_model
 from geodet.files import check_target
 from geodet.labels.dataset import Dataset, Scene
 from geodet.labels.loading import load_dataset, mention_problems
@@ -39,7 +39,7 @@ from geodet.training.transfer import starting_network
 
 log = logging.getLogger(__name__)
 
-_FINISHING_SECONDS = 16  # export, margin and report, on a slow laptop core
+_QUANTISING_BATCHES = 4
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def train(
         steps = int(recipe_setting(dataset, "steps") or settings.steps)
     base_map50 = None
     if base is not None and all(base.card.index(name) is not None for name in card.names):
-        base_map50 = _score(base, held_out, device).map50
+        base_map50 = calibration.score_on(base, held_out, device).map50
 
     torch.manual_seed(seed)
     network = starting_network(card, base)
@@ -127,7 +127,7 @@ def train(
     # What follows the loop costs about two validations, and other scored data its share of one.
     scored = len(dataset.split("test")) + sum(len(each.scenes) for each in further)
     after = 2 + scored / len(held_out)
-    budget = Budget(steps, deadline - _FINISHING_SECONDS if minutes else None, after)
+    budget = Budget(steps, deadline - _finishing_seconds(network, card) if minutes else None, after)
     run = (card, preset, trainable_stages, minutes, steps, augment, seed, base and base.weights)
     with progress_bar("Training", progress) as bar:
 
@@ -143,7 +143,9 @@ def train(
 
     crops = sampler.around_objects(16, calibration.MARGIN_CROP_PX).to(device)
     card = replace(card, margin_px=calibration.measure_margin(network, crops, card))
-    model, evaluations = _calibrated(pack(network, card), dataset, further, device, deadline)
+    typical = (sampler.batch(step).images.numpy() for step in range(_QUANTISING_BATCHES))
+    model = calibration.fastest_form(pack(network, card), typical, held_out)
+    model, evaluations = calibration.calibrated(model, dataset, further, device, deadline)
     save_model(model, output)
     evaluations[-1].write_report(report, record.losses, record.validations)
     shutil.rmtree(work, ignore_errors=True)
@@ -173,28 +175,14 @@ def _announce(dataset: Dataset, card: Card, device: str) -> None:
         log.info("With no known scale, the model will suit only imagery like this. See --gsd-cm.")
 
 
-def _score(model: Model, scenes: Sequence[Scene], device: str) -> Scores:
-    with Scanner(model, device) as scanner:
-        return score_model(scanner, scenes)
+def _finishing_seconds(network: Detector, card: Card) -> float:
+    """Exporting takes seconds on one machine and a minute on another, so it is rehearsed.
 
-
-def _calibrated(
-    model: Model, dataset: Dataset, further: Sequence[Dataset], device: str, deadline: float
-) -> tuple[Model, list[Evaluation]]:
-    """Fill in the card from the finished model, run as users will run it."""
-    splits = [split for split in ("valid", "test") if dataset.split(split)]
-    scores = {split: _score(model, dataset.split(split), device) for split in splits}
-    card = calibration.with_thresholds(model.card, scores["valid"])
-    evaluations = [Evaluation.of_model(scores[s], card, dataset.name, s) for s in splits]
-    entries = [evaluation.card_entry() for evaluation in evaluations]
-    for each in further:
-        split, scenes = each.to_score(None)
-        evaluation = Evaluation.of_model(_score(model, scenes, device), card, each.name, split)
-        entries.append(evaluation.card_entry(each.name))
-    coarsest = calibration.coarsest_gsd_cm(
-        model, dataset.split("valid"), scores["valid"].map50, device, deadline - 6
-    )
-    return model.with_card(replace(card, coarsest_gsd_cm=coarsest, scores=entries)), evaluations
+    The real export is quicker, and leaves the difference for quantising and the report.
+    """
+    started = time.monotonic()
+    pack(network, card)
+    return 1.3 * (time.monotonic() - started) + 3
 
 
 def _fingerprint(scenes: Sequence[Scene], settings: object) -> str:

@@ -5,7 +5,7 @@ import numpy as np
 
 from geodet.arrays import Floats, Pixels
 
-_ZOOM = (0.62, 1.3)
+_ZOOM = (0.62, 1.45)
 _LEVELS = np.arange(256)[:, None] / 255
 
 

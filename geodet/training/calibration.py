@@ -1,24 +1,31 @@
 """Measuring what a trained model's card promises."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from geodet.arrays import Pixels
 from geodet.detection.scanner import Scanner
+from geodet.evaluation.evaluation import Evaluation
 from geodet.evaluation.scoring import Scores, score_model
 from geodet.imagery.view import CELL_PX
 from geodet.imagery.window import round_up
-from geodet.labels.dataset import Scene
+from geodet.labels.dataset import Dataset, Scene
 from geodet.models.card import Card
 from geodet.models.model import Model
+from geodet.models.quantising import quantise
 from geodet.network.detector import Detector
+
+log = logging.getLogger(__name__)
 
 MARGIN_CROP_PX = 448
 _COARSER = (1.25, 1.5, 1.75)
 _TOLERATED_AP50_LOSS = 0.01
+_TOLERATED_ROUNDING_LOSS = 0.005
 _TOLERATED_SCORE_CHANGE = 0.02
 
 
@@ -45,7 +52,39 @@ def measure_margin(network: Detector, crops: Tensor, card: Card) -> int:
     return seam
 
 
-def with_thresholds(card: Card, scores: Scores) -> Card:
+def score_on(model: Model, scenes: Sequence[Scene], device: str) -> Scores:
+    with Scanner(model, device) as scanner:
+        return score_model(scanner, scenes)
+
+
+def fastest_form(model: Model, typical: Iterable[Pixels], scenes: Sequence[Scene]) -> Model:
+    """The model with its CPU graph in integers, unless that costs accuracy on the scenes."""
+    rounded = Model(model.card, quantise(model.graph, typical), model.weights)
+    before, after = (score_on(each, scenes, "cpu") for each in (model, rounded))
+    log.info("Validation AP50: %.3f in floats, %.3f in integers.", before.map50, after.map50)
+    return rounded if before.map50 - after.map50 <= _TOLERATED_ROUNDING_LOSS else model
+
+
+def calibrated(
+    model: Model, dataset: Dataset, further: Sequence[Dataset], device: str, deadline: float
+) -> tuple[Model, list[Evaluation]]:
+    """Fill in the card from the finished model, run as users will run it."""
+    splits = [split for split in ("valid", "test") if dataset.split(split)]
+    scores = {split: score_on(model, dataset.split(split), device) for split in splits}
+    card = _with_thresholds(model.card, scores["valid"])
+    evaluations = [Evaluation.of_model(scores[s], card, dataset.name, s) for s in splits]
+    entries = [evaluation.card_entry() for evaluation in evaluations]
+    for each in further:
+        split, scenes = each.to_score(None)
+        evaluation = Evaluation.of_model(score_on(model, scenes, device), card, each.name, split)
+        entries.append(evaluation.card_entry(each.name))
+    coarsest = _coarsest_gsd_cm(
+        model, dataset.split("valid"), scores["valid"].map50, device, deadline - 6
+    )
+    return model.with_card(replace(card, coarsest_gsd_cm=coarsest, scores=entries)), evaluations
+
+
+def _with_thresholds(card: Card, scores: Scores) -> Card:
     """Give each class the threshold with the best F1."""
     best = {name: ranking.recommend() for name, ranking in scores.classes.items()}
     classes = [
@@ -55,7 +94,7 @@ def with_thresholds(card: Card, scores: Scores) -> Card:
     return replace(card, classes=classes)
 
 
-def coarsest_gsd_cm(
+def _coarsest_gsd_cm(
     model: Model, scenes: Sequence[Scene], map50: float, device: str, deadline: float
 ) -> float | None:
     """The coarsest resolution, of those tried by the deadline, at which AP50 holds up."""
@@ -65,8 +104,7 @@ def coarsest_gsd_cm(
             break
         gsd_cm = round(preferred * factor, 1)
         card = replace(model.card, gsd_cm=gsd_cm, coarsest_gsd_cm=gsd_cm)
-        with Scanner(model.with_card(card), device) as scanner:
-            if score_model(scanner, scenes).map50 < map50 - _TOLERATED_AP50_LOSS:
-                break
+        if score_on(model.with_card(card), scenes, device).map50 < map50 - _TOLERATED_AP50_LOSS:
+            break
         coarsest = gsd_cm
     return coarsest

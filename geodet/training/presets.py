@@ -17,7 +17,8 @@ class Preset:
     """The side that the median object is scaled to."""
     weight_decay: float = 0.05
     cosine: bool = True
-    trainable_stages: int = 5
+    trainable_stages: int = 3
+    """The first two stages hold generic edge filters, and training them costs a third of a step."""
     matcher: Literal["best", "band"] = "best"
     softmax: bool = False
     """Cross-entropy and Smooth L1, in place of quality focal loss and GIoU."""
@@ -43,6 +44,7 @@ PRESETS = {
         steps=12_000,
         batch_pixels=2_000_000,
         object_px=56,
+        trainable_stages=5,
     ),
     "baseline": Preset(
         backbone="resnet50.a1_in1k",
@@ -52,7 +54,6 @@ PRESETS = {
         steps=4000,
         weight_decay=0,
         cosine=False,
-        trainable_stages=3,
         matcher="band",
         softmax=True,
         anchors={32: [[s / r**0.5, s * r**0.5] for s in (32, 64, 128) for r in (0.5, 1, 2)]},

@@ -17,6 +17,7 @@ from geodet.training.augment import random_pose, recolour
 HARD_NEGATIVE = -1
 """The class of a box that marks something worth looking at, which is not to be found."""
 _AIMED_SHARE = 0.65
+_HARD_NEGATIVE_WEIGHT = 0.6
 _LEAST_VISIBLE = 0.45
 
 
@@ -62,7 +63,8 @@ class Sampler:
         pairs = list(zip(patches, aims, strict=True))
         self._aims = np.concatenate([centres(patch.boxes[aim]) for patch, aim in pairs])
         classes = np.concatenate([patch.classes[aim] for patch, aim in pairs]) - HARD_NEGATIVE
-        self._by_object = (weights[self._owners] / np.bincount(classes)[classes] ** 0.5).cumsum()
+        shares = np.where(classes, 1, _HARD_NEGATIVE_WEIGHT) / np.bincount(classes)[classes] ** 0.5
+        self._by_object = (weights[self._owners] * shares).cumsum()
 
     def batch(self, step: int) -> Batch:
         random = np.random.default_rng([self._seed, step])
