@@ -5,17 +5,17 @@ Nor is a draft renamed over a database, whose write-ahead log would then corrupt
 tables are copied across in one SQLite transaction, which either happens or does not.
 """
 
+import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
-
-import pandas
-import pyogrio
+from urllib.parse import quote
 
 from geodet.errors import OutputError, UsageError, reason
 from geodet.files import publish
+from geodet.vector.style import STYLE_NAME
 
 _LOCK_WAIT_S = 3
 _RESERVED = ("gpkg", "sqlite_", "rtree_", "layer_styles")
@@ -32,11 +32,6 @@ _REGISTERS = {
 }
 
 
-def geometry_type(frame: pandas.DataFrame) -> str | None:
-    """Polygon where there is no feature to tell by; otherwise None, for pyogrio to work out."""
-    return "Polygon" if "geometry" in frame and frame.geometry.isna().all() else None
-
-
 def check(path: Path, layer: str, overwrite: bool) -> None:
     if layer.lower().startswith(_RESERVED):
         raise UsageError(
@@ -47,22 +42,13 @@ def check(path: Path, layer: str, overwrite: bool) -> None:
             _check_free(database, path, layer, overwrite)
 
 
-def write_draft(
-    draft: Path, layers: Mapping[str, pandas.DataFrame], metadata: Mapping[str, str]
-) -> None:
-    for name, frame in layers.items():
-        # Users' own tables may have a field called fid, which is not to become the key.
-        key = "geodet_fid" if "fid" in frame.columns.str.lower() else "fid"
-        pyogrio.write_dataframe(
-            frame,
-            draft,
-            name,
-            "GPKG",
-            geometry_type=geometry_type(frame),
-            layer_metadata=dict(metadata) or None,
-            dataset_options={"VERSION": "1.2"},  # what the GDAL of older QGIS reads unwarned
-            layer_options={"FID": key},
-        )
+def version_for(path: Path) -> str:
+    """The version to draft in: the target's own, as its index triggers differ between versions."""
+    if not _holds_data(path):
+        return "1.2"  # what the GDAL of older QGIS reads unwarned
+    with _transaction(path) as database:
+        (number,) = _column(database, "PRAGMA user_version")
+    return "1.4" if number >= 10400 else "1.3" if number >= 10300 else "1.2"
 
 
 def install(draft: Path, path: Path, stale: Iterable[str], overwrite: bool) -> None:
@@ -93,9 +79,13 @@ def _holds_data(path: Path) -> bool:
 @contextmanager
 def _transaction(path: Path, draft: Path | None = None) -> Iterator[sqlite3.Connection]:
     try:
-        with closing(sqlite3.connect(path, _LOCK_WAIT_S, isolation_level=None)) as database:
-            if draft is not None:
-                database.execute("ATTACH ? AS draft", [str(draft)])
+        connection = sqlite3.connect(path.absolute(), _LOCK_WAIT_S, isolation_level=None, uri=True)
+        with closing(connection) as database:
+            # Pages that spill into the file before the commit leave a hot journal if the process
+            # is killed, and then no read-only program can open the file.
+            database.execute("PRAGMA cache_spill = OFF")
+            if draft is not None:  # read-only, or the commit would have to span both files
+                database.execute("ATTACH ? AS draft", [f"file:{quote(os.fsencode(draft))}?mode=ro"])
             database.execute("BEGIN IMMEDIATE")
             if not _exists(database, "gpkg_contents"):
                 raise OutputError(f"{path} exists and is not a GeoPackage. Write to another file.")
@@ -142,7 +132,7 @@ def _drop(database: sqlite3.Connection, layer: str) -> None:
         )
     for register, column in _REGISTERS.items():
         # A style that the user saved for the layer outlives its features.
-        ours = " AND styleName = 'geodet'" if register == "layer_styles" else ""
+        ours = f" AND styleName = '{STYLE_NAME}'" if register == "layer_styles" else ""
         if _exists(database, register):
             query = f"DELETE FROM main.{register} WHERE {column} = ? COLLATE NOCASE{ours}"
             database.execute(query, [layer])

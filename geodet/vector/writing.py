@@ -1,5 +1,6 @@
 """One writer for every output format."""
 
+import json
 import sqlite3
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +18,8 @@ from pyproj.exceptions import ProjError
 from geodet.errors import OutputError, UsageError, reason
 from geodet.files import check_target, draft_of, publish
 from geodet.vector import geopackage
-from geodet.vector.reading import COMPANIONS, split_layer
+from geodet.vector.draft import geometry_type, write_draft
+from geodet.vector.reading import CLASSES_KEY, COMPANIONS, FORMULA_START, on_earth, split_layer
 
 DRIVERS = {
     ".gpkg": "GPKG",
@@ -27,7 +29,6 @@ DRIVERS = {
     ".csv": "CSV",
 }
 _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
-_FORMULA_START = r"^(?=[=+\-@\t\r])"
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Target:
         metadata: Mapping[str, str] | None = None,
         classes: Sequence[str] = (),
     ) -> None:
-        """Only a GeoPackage keeps `companions`, `metadata` and a style for `classes`."""
+        """Only a GeoPackage keeps `companions`, `metadata`, and `classes` with their style."""
         path = self.path.resolve()
         try:
             with draft_of(path) as draft, warnings.catch_warnings():
@@ -76,7 +77,10 @@ class Target:
                     self._publish_single(draft, path)
                     return
                 layers = {f"{self.layer}_{k}": table for k, table in (companions or {}).items()}
-                geopackage.write_draft(draft, {self.layer: frame, **layers}, metadata or {})
+                notes = {CLASSES_KEY: json.dumps(list(classes))} if classes else {}
+                notes.update(metadata or {})
+                version = geopackage.version_for(path)
+                write_draft(draft, {self.layer: frame, **layers}, notes, classes, version)
                 stale = [f"{self.layer}_{suffix}" for suffix in COMPANIONS]
                 geopackage.install(draft, path, stale, self.overwrite)
         except (DataSourceError, DataLayerError, sqlite3.Error, ProjError) as error:
@@ -97,7 +101,7 @@ class Target:
             draft,
             self.layer,
             self.driver,
-            geometry_type=geopackage.geometry_type(frame),
+            geometry_type=geometry_type(frame),
             layer_options=options,
         )
         # Some drivers only log a write that fails as they close the file, as on a full disk.
@@ -119,15 +123,11 @@ class Target:
 
 def in_degrees(frame: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
     """The frame for GeoJSON, where any geometry would be read as longitude and latitude."""
-    if _on_earth(frame):
+    if on_earth(frame):
         return frame.to_crs(4326)
     return geopandas.GeoDataFrame(
         frame.drop(columns="geometry"), geometry=[None] * len(frame), crs=4326
     )
-
-
-def _on_earth(frame: geopandas.GeoDataFrame) -> bool:
-    return frame.crs is not None and frame.crs.geodetic_crs is not None
 
 
 def _main_file(draft: Path) -> Path:
@@ -138,7 +138,7 @@ def _main_file(draft: Path) -> Path:
 def _as_table(frame: geopandas.GeoDataFrame) -> pandas.DataFrame:
     """The frame with centres in place of geometry."""
     table = pandas.DataFrame(frame.drop(columns="geometry"))
-    if _on_earth(frame):
+    if on_earth(frame):
         points = shapely.centroid(frame.geometry.to_numpy())
         centres = geopandas.GeoSeries(points, table.index, frame.crs).to_crs(4326)
         table["lon"], table["lat"] = centres.x.round(8), centres.y.round(8)
@@ -149,6 +149,6 @@ def write_csv(table: pandas.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = table.copy()
     text = table.select_dtypes(exclude=["number", "bool", "datetime"]).columns
-    table[text] = table[text].replace(_FORMULA_START, "'", regex=True)
-    table.columns = table.columns.str.replace(_FORMULA_START, "'", regex=True)
+    table[text] = table[text].replace(f"^{FORMULA_START}", "'", regex=True)
+    table.columns = table.columns.str.replace(f"^{FORMULA_START}", "'", regex=True)
     table.to_csv(path, index=False)

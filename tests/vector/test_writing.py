@@ -24,15 +24,17 @@ CUSTOM = "+proj=tmerc +lon_0={} +x_0=500000 +ellps=WGS84"
 
 
 def read(path, **options):
-    return pandas.read_csv(path) if path.suffix == ".csv" else geopandas.read_file(path, **options)
+    if path.suffix == ".csv":
+        return pandas.read_csv(path)
+    return geopandas.read_file(path, **{"layer": 0, **options})
 
 
 @pytest.fixture
 def project(tmp_path):
-    """A GeoPackage with a layer of the user's own."""
+    """A GeoPackage with a layer of the user's own, in a version that Debian's validator knows."""
     path = tmp_path / "project.gpkg"
     plots = geopandas.GeoDataFrame({"owner": ["me"]}, geometry=[shapely.box(0, 0, 1, 1)])
-    plots.set_crs(CUSTOM.format(9)).to_file(path, layer="plots")
+    plots.set_crs(CUSTOM.format(9)).to_file(path, layer="plots", VERSION="1.2")
     return path
 
 
@@ -99,12 +101,29 @@ def test_a_layer_joins_the_users_own_and_is_replaced_alone(layer, project, tmp_p
     assert_boxes(saved := read(project, layer=layer, bbox=tuple(found.total_bounds)))
     assert saved.crs == found.crs != read(project, layer="plots").crs
     metadata = pyogrio.read_info(project, layer)["layer_metadata"]
-    assert metadata == {"model": "blobs", "threshold": "0.5", "geodet_version": geodet.__version__}
+    assert metadata == {
+        "model": "blobs",
+        "threshold": "0.5",
+        "geodet_classes": '["car", "pool"]',
+        "geodet_version": geodet.__version__,
+    }
 
     validator = ["/usr/bin/python3", "-m", "osgeo_utils.samples.validate_gpkg", project]
     if os.path.exists(validator[0]):  # noqa: PTH110
         result = subprocess.run(validator, capture_output=True, text=True, check=False)
         assert result.returncode == 0 or "No module named" in result.stderr, result.stderr
+
+
+@pytest.mark.parametrize("version", ["1.2", "1.3", "1.4"])
+def test_a_new_layer_has_the_index_triggers_of_the_files_version(version, ortho, tmp_path, blobs):
+    path = tmp_path / "100% #1?" / "a.gpkg"
+    path.parent.mkdir()
+    geodet.detect(ortho, model=blobs).to_file(own := tmp_path / "own.gpkg", VERSION=version)
+    geodet.detect(ortho, own.rename(path), model=blobs, layer="new")
+    query = "SELECT substr(name, 11) FROM sqlite_master WHERE type = 'trigger' AND name GLOB ?"
+    with closing(sqlite3.connect(path)) as database:
+        theirs, ours = (set(database.execute(query, [f"rtree_{n}_*"])) for n in ("own", "new"))
+    assert ours == theirs and (("geom_update5",) in ours) == (version == "1.4")
 
 
 def test_a_locked_geopackage_is_refused(project, ortho, blobs, monkeypatch):
@@ -131,7 +150,8 @@ import geopandas, numpy, shapely
 from geodet.vector import geopackage, writing
 path, fate = sys.argv[1:]
 x = numpy.arange(30_000.0)
-frame = geopandas.GeoDataFrame({"class": "car", "x": x}, geometry=shapely.box(x, 0, x + 1, 1), crs=3857)
+boxes = shapely.box(x, 0, x + 1, 1)
+frame = geopandas.GeoDataFrame({"class": "car", "x": x}, geometry=boxes, crs=3857)
 if fate == "full disk":
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
