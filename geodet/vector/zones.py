@@ -1,0 +1,85 @@
+"""Which objects lie in which zones, and how large the zones are."""
+
+import geopandas
+import numpy as np
+import pandas
+import shapely
+from pyproj.exceptions import ProjError
+
+from geodet.arrays import Floats, Ints
+from geodet.errors import InputError
+from geodet.vector.reading import on_earth
+
+_SQUARE_METRES_A_HECTARE = 10_000
+# The fields of a count, and those that its formats add.
+_OWN_FIELDS = {"zone_no", "class", "count", "area_ha", "per_ha", "lon", "lat", "geom"}
+
+
+def in_zones(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> Ints:
+    """(2, n): the positions of an object and of a zone that holds its centre.
+
+    Zones that overlap each get the object. Of zones that meet at its centre, only the first does.
+    """
+    centres, shapes = _centres(objects, zones), zones.to_numpy()
+    zone, centre = shapely.STRtree(centres).query(shapes, "intersects")
+    keep = shapely.contains_xy(shapes[zone], shapely.get_coordinates(centres[centre]))
+    (on_border,) = np.nonzero(~keep)
+    keep[on_border[np.unique(centre[on_border], return_index=True)[1]]] = True
+    return np.stack([centre[keep], zone[keep]])
+
+
+def count_table(zones: geopandas.GeoDataFrame, counts: pandas.DataFrame) -> geopandas.GeoDataFrame:
+    """A row for each zone and class, from `counts` with a row a zone and a column a class."""
+    rows = np.repeat(np.arange(len(zones)), counts.shape[1])
+    tally, area_ha = counts.to_numpy().ravel(), hectares(zones.geometry)[rows]
+    table = _own_fields_freed(pandas.DataFrame(zones.drop(columns="geometry"))).iloc[rows]
+    table.insert(0, "zone_no", table.index + 1)
+    table = table.reset_index(drop=True)
+    table["class"] = pandas.Series(np.tile(counts.columns, len(zones)), dtype=str)
+    table = table.assign(count=tally, area_ha=area_ha.round(6), per_ha=(tally / area_ha).round(4))
+    return geopandas.GeoDataFrame(table, geometry=zones.geometry.array.take(rows))
+
+
+def hectares(zones: geopandas.GeoSeries) -> Floats:
+    """True areas on the ground, whatever the CRS's units and distortion. NaN with no CRS."""
+    if zones.crs is None:
+        return np.full(len(zones), np.nan)
+    if on_earth(zones):
+        # A long side that is straight in the zones' own CRS is not a geodesic, but its parts are.
+        dense = shapely.segmentize(zones.to_numpy(), shapely.length(zones.to_numpy()) / 32)
+        degrees = geopandas.GeoSeries(dense, crs=zones.crs).to_crs(4326)
+        measure = degrees.crs.get_geod().geometry_area_perimeter
+        areas = np.array([measure(zone)[0] for zone in shapely.orient_polygons(degrees.to_numpy())])
+    else:  # a local site grid
+        areas = shapely.area(zones.to_numpy()) * zones.crs.axis_info[0].unit_conversion_factor ** 2
+    if not (areas > 0).all():
+        raise InputError(f"The zones' coordinates lie outside their CRS, {zones.crs.name}.")
+    return np.asarray(areas) / _SQUARE_METRES_A_HECTARE
+
+
+def _centres(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> geopandas.GeoSeries:
+    """In the zones' CRS, as a point converts exactly and a zone's straight sides do not."""
+    centres = geopandas.GeoSeries(shapely.centroid(objects.to_numpy()), crs=objects.crs)
+    if centres.crs == zones.crs or centres.empty:
+        return centres.to_numpy()
+    if centres.crs is None:
+        if on_earth(zones):
+            raise InputError(
+                "The detections are in pixels, so zones on a map do not apply to them."
+            )
+        return centres.to_numpy()
+    try:
+        return centres.to_crs(zones.crs).to_numpy()
+    except ProjError as error:
+        message = f"Cannot convert the detections from {centres.crs.name} to {zones.crs.name}."
+        raise InputError(message) from error
+
+
+def _own_fields_freed(fields: pandas.DataFrame) -> pandas.DataFrame:
+    """The zones' fields, with `zone_` before any whose name a count needs."""
+    taken = {str(name).lower() for name in fields} | _OWN_FIELDS
+
+    def free(name: str) -> str:
+        return free(f"zone_{name}") if name.lower() in taken else name
+
+    return fields.rename(columns={n: free(n) for n in fields if str(n).lower() in _OWN_FIELDS})
