@@ -1,0 +1,96 @@
+"""The routes."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from flask import Flask, Response, request
+from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
+
+from geodet.detection.scanner import Scanner
+from geodet.detection.search import Search
+from geodet.errors import InputError, UsageError, reason
+from geodet.service.answers import RESULT_NAME, answer
+from geodet.service.limits import Limits
+from geodet.service.query import FORMATS, Query, in_field_names
+from geodet.service.turns import Turns
+from geodet.service.uploads import received
+from geodet.vector.palette import class_colour
+from geodet.version import VERSION
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(scanner: Scanner, limits: Limits) -> Flask:
+    """The WSGI application. `scanner` must stay open for as long as it serves."""
+    app = Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = limits.body_bytes
+    turns = Turns(scanner.workers, limits.waiting)
+
+    @app.get("/")
+    def page() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get("/health")
+    def health() -> dict[str, str]:
+        return {"status": "ok", "version": VERSION}
+
+    @app.get("/model")
+    def model() -> dict[str, Any]:
+        card = scanner.card.to_dict()
+        for index, info in enumerate(card["classes"]):
+            info["colour"] = class_colour(index)
+        return {**card, "limits": asdict(limits)}
+
+    @app.post("/predict")
+    def predict() -> Response:
+        if (request.content_length or 0) > limits.body_bytes:
+            raise RequestEntityTooLarge(limits.too_many_bytes)
+        with turns.place() as workers:
+            if len(images := request.files.getlist("image")) != 1:
+                raise BadRequest("Send one file as the multipart field image: curl -F image=@a.jpg")
+            query = Query.of(request, scanner.card)
+            search = Search(scanner, query.options)
+            with received(images[0], limits) as upload:
+                body = workers.submit(answer, search, upload, query).result()
+        response = Response(body, mimetype=FORMATS[query.format])
+        if query.format != "json":
+            filename = f"{RESULT_NAME}.{query.format}"
+            response.headers.set("Content-Disposition", "attachment", filename=filename)
+        return response
+
+    @app.after_request
+    def guard(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    _answer_errors_in_json(app)
+    return app
+
+
+def error_body(message: str) -> bytes:
+    return json.dumps({"error": message}).encode()
+
+
+def _answer_errors_in_json(app: Flask) -> None:
+    def refusal(message: str, status: int) -> Response:
+        return Response(error_body(message), status, mimetype="application/json")
+
+    @app.errorhandler(UsageError)
+    @app.errorhandler(InputError)
+    def bad_input(error: Exception) -> Response:
+        return refusal(in_field_names(str(error)), 400 if isinstance(error, UsageError) else 422)
+
+    @app.errorhandler(OSError)
+    def no_room(error: OSError) -> Response:
+        app.logger.error("Cannot use the temporary folder: %s", error)
+        return refusal(f"The server cannot store the request: {reason(error):.200}.", 503)
+
+    @app.errorhandler(HTTPException)
+    def by_protocol(error: HTTPException) -> Response:
+        response = refusal(error.description or error.name, error.code or 500)
+        response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
+        return response
