@@ -24,6 +24,7 @@ def detect(
         float | None, Option(metavar="X", help="Boxes of a class that overlap more are one object.")
     ] = None,
     gsd_cm: o.GsdCm = None,
+    height_m: o.HeightM = None,
     bands: o.Bands = None,
     aoi: o.Aoi = None,
     source_crs: o.SourceCrs = None,
@@ -37,6 +38,9 @@ def detect(
     chip_size: o.ChipSize = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+    ] = None,
     overwrite: o.Overwrite = False,
     json: o.Json = False,
     progress: o.Progress = None,
@@ -50,12 +54,14 @@ def detect(
         threshold=threshold,
         nms_iou=nms_iou,
         gsd_cm=gsd_cm,
+        height_m=height_m,
         aoi=aoi,
         source_crs=source_crs,
         crs=crs,
         chip_size=chip_size,
         device=device,
         workers=workers,
+        scheduler=scheduler,
     ).with_lists(classes, bands)
     outputs = Outputs.of(output, layer, preview, overwrite)
     run = detect_run(sources, options, model, outputs, progress)
@@ -69,10 +75,10 @@ def detect(
 
 
 def _print_summary(run: "Run", output: Path) -> None:
-    for why, count in Counter(each.input.skip for each in run.findings if each.input.skip).items():
-        first = next(each.input.name for each in run.findings if each.input.skip == why)
-        more = f" and {count - 1} more" if count > 1 else ""
-        print(f"Skipped {first}{more}: {why}.", file=sys.stderr)
+    from geodet.detection.notices import by_reason
+
+    for names, why in by_reason((each.input.name, each.input.skip) for each in run.findings):
+        print(f"Skipped {names}: {why}.", file=sys.stderr)
     if len(run.findings) > 1:
         statuses = Counter(each.status for each in run.findings)
         tally = ", ".join(f"{status} {count}" for status, count in statuses.most_common())

@@ -12,6 +12,7 @@ def info(
     sources: o.Sources,
     model: o.Model = None,
     gsd_cm: o.GsdCm = None,
+    height_m: o.HeightM = None,
     bands: o.Bands = None,
     aoi: o.Aoi = None,
     source_crs: o.SourceCrs = None,
@@ -26,7 +27,9 @@ def info(
     from geodet.detection.search import Search
     from geodet.models.store import model_for
 
-    options = Options(gsd_cm=gsd_cm, aoi=aoi, source_crs=source_crs, chip_size=chip_size)
+    options = Options(
+        gsd_cm=gsd_cm, height_m=height_m, aoi=aoi, source_crs=source_crs, chip_size=chip_size
+    )
     with Scanner(model_for(model, None), chip_size=chip_size) as scanner:
         search = Search(scanner, options.with_lists(None, bands))
         described = [describe(search, source) for source in find_inputs(sources)]
@@ -52,6 +55,13 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
             "{bands} of {band_count}, {data_type}, 0 to {white:g} as black to white",
         ),
         ("crs", "CRS", "{crs}"),
+        ("camera", "camera", "{camera}"),
+        ("taken", "taken", "{taken}"),
+        ("lon", "position", "lon {lon:.6f}, lat {lat:.6f}, to about {gps_error_m:g} m"),
+        ("height_m", "height", "{height_m:g} m"),
+        ("yaw", "attitude", "yaw {yaw:g}, pitch {pitch:g}, roll {roll:g} degrees ({mount})"),
+        ("focal_px", "lens", "focal length {focal_px:,.0f} px, distortion {distortion}"),
+        ("on_map", "on the map", "{on_map}"),
         ("gsd_cm", "scale", "{gsd_cm} cm/px ({gsd_basis})"),
         ("valid_share", "valid", "{valid_share:.0%} ({validity})"),
         ("chips", "work", "{chips:,} chips, {megapixels} Mpx for the model {model}"),

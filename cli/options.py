@@ -31,6 +31,9 @@ Threshold = Annotated[
 GsdCm = Annotated[
     float | None, Option(metavar="CM", help="The ground size of a pixel, in place of any recorded.")
 ]
+HeightM = Annotated[
+    float | None, Option(metavar="M", help="The height above ground of photos that record none.")
+]
 Bands = Annotated[str | None, Option(metavar="R,G,B", help="The bands to use, from 1.")]
 Aoi = Annotated[Path | None, Option(metavar="FILE", help="Only objects centred in these polygons.")]
 SourceCrs = Annotated[

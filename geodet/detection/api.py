@@ -7,6 +7,7 @@ from typing import Any
 import geopandas
 
 from geodet.detection.inputs import find_inputs
+from geodet.detection.journal import open_journal
 from geodet.detection.options import Options
 from geodet.detection.outputs import Outputs
 from geodet.detection.pipeline import run_search
@@ -69,7 +70,9 @@ def detect_run(
     with Scanner(loaded, options.device, options.workers, options.chip_size) as scanner:
         search = Search(scanner, options)
         outputs.check(search, inputs)
-        with progress_bar("Detecting", progress) as bar:
-            run = run_search(search, inputs, bar.update)
-        outputs.write(search, run)
+        # The journal goes only once the result is safely written.
+        with open_journal(search, inputs, outputs.target) as journal:
+            with progress_bar("Detecting", progress) as bar:
+                run = run_search(search, inputs, bar.update, journal)
+            outputs.write(search, run)
     return run

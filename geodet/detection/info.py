@@ -1,11 +1,14 @@
 """What geodet sees in an input, and the work that it would do."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from geodet.detection.inputs import Input
 from geodet.detection.search import Search
 from geodet.errors import InputError
 from geodet.imagery.view import overview_picture
+
+if TYPE_CHECKING:
+    from geodet.photos.photo import Photo
 
 _SURVEY_PX = 1024
 
@@ -31,9 +34,11 @@ def describe(search: Search, source: Input) -> dict[str, Any]:
             }
             crs = raster.placement and raster.placement.crs
             facts["crs"] = crs and " ".join([":".join(crs.to_authority() or ()), crs.name]).strip()
+            if photo := search.photo(raster):
+                facts |= _photo_facts(photo)
             if raster.gsd_cm:  # worth knowing even when it is the reason for a refusal
                 facts |= {"gsd_cm": round(sum(raster.gsd_cm) / 2, 2), "gsd_basis": "georeferencing"}
-            scale, view, region = search.prepare(raster)
+            scale, view, region = search.prepare(raster, photo)
             chips = search.scanner.plan(view, region)
             valid_share = 1.0
             if bands.validity != "all" or raster.dtype.startswith("float"):
@@ -52,4 +57,25 @@ def describe(search: Search, source: Input) -> dict[str, Any]:
         "model_gsd_cm": scale.mean_cm and round(scale.mean_cm * float(view.step.mean()), 1),
         "chips": len(chips),
         "megapixels": round(sum(chip.context.area for chip in chips) / 1e6, 1),
+    }
+
+
+def _photo_facts(photo: "Photo") -> dict[str, Any]:
+    lon, lat = photo.lon_lat or (None, None)
+    yaw, pitch, roll, gimbal = photo.attitude or (None,) * 4
+    placeable = "yes" if photo.attitude else "only if overlapping photos give it a heading"
+    return {
+        "camera": photo.camera or None,
+        "taken": photo.taken and photo.taken.isoformat(" "),
+        "lon": lon,
+        "lat": lat,
+        "gps_error_m": photo.lon_lat and round(photo.gps_error_m, 2),
+        "height_m": photo.height_m and round(photo.height_m, 2),
+        "yaw": yaw,
+        "pitch": pitch,
+        "roll": roll,
+        "mount": photo.attitude and ("gimbal" if gimbal else "airframe"),
+        "focal_px": photo.lens and round(photo.lens.focal_px[0], 1),
+        "distortion": photo.lens and ("known" if photo.lens.distortion else "unknown"),
+        "on_map": f"no: {photo.obstacle}" if photo.obstacle else placeable,
     }

@@ -20,6 +20,7 @@ class Options:
     threshold: float | None = None
     nms_iou: float | None = None
     gsd_cm: float | None = None
+    height_m: float | None = None
     bands: Sequence[int] | None = None
     aoi: str | Path | None = None
     source_crs: str | None = None
@@ -27,6 +28,7 @@ class Options:
     chip_size: int | None = None
     device: str = "auto"
     workers: int | None = None
+    scheduler: str | None = None
     drivers: Sequence[str] | None = None
     """For untrusted files: the only GDAL formats to accept."""
 
@@ -34,6 +36,7 @@ class Options:
         check_range("--threshold", self.threshold, 0.001, 1)
         check_range("--nms-iou", self.nms_iou, 0, 1)
         check_range("--gsd-cm", self.gsd_cm, 0.01, 1e6)
+        check_range("--height-m", self.height_m, 1, 20_000)
         check_range("--chip-size", self.chip_size, *CHIP_SIZES)
         check_range("--workers", self.workers, 1, MAX_WORKERS)
         if self.bands is not None and len(self.bands) not in (1, 3):

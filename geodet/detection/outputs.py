@@ -10,7 +10,7 @@ from geodet.detection.run import Run
 from geodet.detection.search import Search
 from geodet.errors import UsageError
 from geodet.files import check_target
-from geodet.vector.preview import PREVIEW_IMAGES, check_preview_name, write_preview
+from geodet.vector.preview import PREVIEW_IMAGES, Panel, check_preview_name, write_preview
 from geodet.vector.writing import Target
 
 
@@ -52,5 +52,8 @@ class Outputs:
         if self.preview:
             searched = (each for each in run.findings if each.scale is not None)
             richest = sorted(searched, key=lambda each: -len(each.detections))[:PREVIEW_IMAGES]
-            pictures = [(search.open(f.input.path), f.detections, f.input.name) for f in richest]
+            pictures = [
+                Panel(search.open(f.input.path), f.detections, f.input.name, f.object_ids)
+                for f in richest
+            ]
             write_preview(self.preview, pictures, search.scanner.card.names)

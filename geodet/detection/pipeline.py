@@ -1,73 +1,120 @@
 """Searching many inputs, and joining what they hold."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import numpy as np
+import pandas
+import shapely
 
-from geodet.detection.features import map_features, pixel_features, pixel_table
+from geodet.detection.features import pixel_features, pixel_table
 from geodet.detection.findings import Findings
 from geodet.detection.inputs import Input
+from geodet.detection.journal import Journal, open_journal
+from geodet.detection.notices import mention_estimates, mention_unplaced
+from geodet.detection.overlaps import raster_features
 from geodet.detection.run import Run
 from geodet.detection.scanner import Progress, no_progress
-from geodet.detection.search import Search
+from geodet.detection.search import Looker, Search
 from geodet.errors import InputError
 from geodet.parallel import map_ahead
 
 log = logging.getLogger(__name__)
 
+_LINKING_SHARE = 0.2
 
-def run_search(search: Search, inputs: Sequence[Input], progress: Progress = no_progress) -> Run:
+
+def run_search(
+    search: Search,
+    inputs: Sequence[Input],
+    progress: Progress = no_progress,
+    journal: Journal | None = None,
+) -> Run:
     """Raises only if no input at all could be searched."""
-    scanner = search.scanner
-    scanner.sources = count = sum(not each.skip for each in inputs)
+    wanted = [each for each in inputs if not each.skip]
+    search.scanner.sources = len(wanted)
+    jpegs = sum(each.name.lower().endswith((".jpg", ".jpeg")) for each in wanted)
+    linking = _LINKING_SHARE * jpegs / len(wanted) if jpegs > 1 else 0
+    with ExitStack() as stack:
+        journal = journal or stack.enter_context(open_journal(search, inputs))
+        with _looker(search) as (look, threads):
+            look = journal.before(look) if journal else look
+            each_input = (1 - linking) / max(len(wanted), 1)
+            findings = _search_all(
+                search, inputs, look, threads, lambda s: progress(s * each_input)
+            )
+        return _join(search, findings, journal, lambda share: progress(share * linking))
 
-    def one(source: Input) -> Findings:
-        return search(source, lambda share: progress(share / count))
 
+@contextmanager
+def _looker(search: Search) -> Iterator[tuple[Looker, int]]:
+    """What does the work, and how many inputs keep it busy."""
+    if search.options.scheduler is None:
+        yield search.look, search.scanner.workers
+        return
+    from geodet.detection.cluster import connect
+
+    with connect(search, search.options.scheduler) as cluster:
+        yield cluster.look, cluster.inputs_at_once
+
+
+def _search_all(
+    search: Search, inputs: Sequence[Input], look: Looker, threads: int, progress: Progress
+) -> list[Findings]:
     # These threads open files and wait on the scanner's, so that small files fill every core too.
-    pool = ThreadPoolExecutor(scanner.workers, thread_name_prefix="geodet-files")
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="geodet-files")
     try:
-        findings = list(map_ahead(pool, one, inputs, ahead=8 * scanner.workers))
+        return list(map_ahead(pool, lambda each: search(each, progress, look), inputs, 8 * threads))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return _join(search, findings)
 
 
-def _join(search: Search, findings: list[Findings]) -> Run:
-    searched = [each for each in findings if each.scale is not None]
-    if not searched:
+def _join(
+    search: Search, findings: list[Findings], journal: Journal | None, progress: Progress
+) -> Run:
+    if all(each.scale is None for each in findings):
         errors = [each.error for each in findings if each.error]
         raise InputError("\n".join(errors) or f"{search.options.aoi} does not touch the imagery.")
-    _mention_estimates(searched)
+    card, crs = search.scanner.card, search.crs
+    layers, companions = [], {}
+    if (rasters := [each for each in findings if each.placement]) and rasters[0].placement:
+        crs = crs or rasters[0].placement.crs
+        layers.append(raster_features(rasters, card.names, crs, search.nms_iou))
+    if any(each.photo and not each.unplaced for each in findings):
+        from geodet.detection.photo_layers import place_photos
 
-    card = search.scanner.card
-    placed = [each for each in searched if each.placement]
-    plain = [each for each in searched if not each.placement]
-    companions = {}
-    if placed and placed[0].placement:
-        objects = map_features(placed, card.names, search.crs or placed[0].placement.crs)
-        if any(len(each.detections) for each in plain):
-            companions["unlocated"] = pixel_table(plain, card.names)
+        findings, placed = place_photos(search, findings, crs, journal, progress)
+        if placed:
+            layers.append(placed.objects)
+            companions = {"footprints": placed.footprints, "sightings": placed.sightings}
+    searched = [each for each in findings if each.scale is not None]
+    mention_estimates(searched)
+    mention_unplaced(searched)
+
+    if layers:
+        objects = layers[0]
+        if len(layers) > 1:
+            objects = _side_by_side(objects, layers[1], companions["footprints"])
+        if rest := [replace(f, detections=f.unlocated) for f in searched if len(f.unlocated)]:
+            companions["unlocated"] = pixel_table(rest, card.names)
     elif search.crs:
-        raise InputError(f"{plain[0].input.path} is not georeferenced, so --crs cannot apply.")
+        raise InputError(f"{searched[0].input.path} is not georeferenced, so --crs cannot apply.")
     else:
-        objects = pixel_features(plain, card.names)
+        objects = pixel_features(searched, card.names)
     levels = zip(card.names, search.thresholds.tolist(), strict=True)
     thresholds = {name: level for name, level in levels if np.isfinite(level)}
     return Run(objects, findings, card.name, thresholds, companions)
 
 
-def _mention_estimates(findings: Sequence[Findings]) -> None:
-    wordings = {
-        "estimate": "estimated %s cm/px from the size of the objects",
-        "guess": "assumed %s cm/px, as nothing was found to estimate it from",
-    }
-    for basis, wording in wordings.items():
-        alike = [(f.scale.mean_cm or 0, f) for f in findings if f.scale and f.scale.basis == basis]
-        if alike:
-            low, high = (f"{pick(cm for cm, _ in alike):.1f}" for pick in (min, max))
-            who = alike[0][1].input.name if len(alike) == 1 else f"{len(alike)} images"
-            span = low if low == high else f"{low} to {high}"
-            log.warning(f"%s: no scale is recorded; {wording}. --gsd-cm sets it.", who, span)
+def _side_by_side(
+    from_rasters: pandas.DataFrame, from_photos: pandas.DataFrame, footprints: pandas.DataFrame
+) -> pandas.DataFrame:
+    """A raster has no date and no ties to the photos, so their objects are not merged."""
+    if shapely.STRtree(from_rasters.geometry).query(footprints.geometry, "intersects").size:
+        log.warning("Photos and rasters show the same ground; objects there are counted in both.")
+    whole_numbers = dict.fromkeys(from_photos.select_dtypes("integer"), "Int64")
+    both = pandas.concat([from_rasters, from_photos.astype(whole_numbers)], ignore_index=True)
+    return both[from_photos.columns]

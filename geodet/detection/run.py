@@ -63,7 +63,7 @@ class Run:
                     "boxes": len(each.detections),
                     "gsd_cm": each.scale and each.scale.mean_cm,
                     "gsd_basis": each.scale and each.scale.basis,
-                    "reason": each.error or each.input.skip,
+                    "reason": each.error or each.input.skip or each.unplaced,
                 }
                 for each in self.findings
             ],

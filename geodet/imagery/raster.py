@@ -16,6 +16,7 @@ import numpy as np
 import rasterio
 from PIL import JpegImagePlugin
 from pyproj import CRS
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
@@ -187,7 +188,7 @@ class Raster:
                 dataset = idle.pop() if idle else self._open(overview)
             try:
                 yield dataset
-            except RasterioError as error:
+            except (RasterioError, CPLE_BaseError) as error:  # rasterio lets some of GDAL's by
                 raise self._damaged(error) from error
             finally:
                 idle.append(dataset)

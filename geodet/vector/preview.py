@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
+from geodet.arrays import Floats, Ints
 from geodet.boxes import Detections
 from geodet.errors import UsageError
 from geodet.files import replacing
@@ -17,6 +19,14 @@ from geodet.vector.palette import class_colour
 PREVIEW_IMAGES = 9
 _LONGEST_PX = 3000
 _MARK = "geodet preview"
+
+
+class Panel(NamedTuple):
+    raster: Raster
+    found: Detections
+    title: str
+    object_ids: Ints | None = None
+    """Written beside the boxes, so that an object can be followed from photo to photo."""
 
 
 def check_preview_name(path: str | Path) -> Path:
@@ -36,13 +46,11 @@ def is_preview(path: Path) -> bool:
         return False  # reading it as imagery will report why
 
 
-def write_preview(
-    path: Path, images: Sequence[tuple[Raster, Detections, str]], names: Sequence[str]
-) -> None:
+def write_preview(path: Path, images: Sequence[Panel], names: Sequence[str]) -> None:
     """Each image with its detections and a caption, side by side."""
     longest_px = _LONGEST_PX // math.ceil(math.sqrt(len(images)))
     pictures = []
-    for raster, found, title in images:
+    for raster, found, title, object_ids in images:
         with raster:
             rgba, view = overview_picture(raster, longest_px)
         picture = Image.fromarray(rgba[..., :3])
@@ -50,11 +58,21 @@ def write_preview(
         line = 1 if max(picture.size) < 1200 or view.step[0] > 3 else 2
         for box, label in zip(view.from_source(found.boxes), found.classes, strict=True):
             draw.rectangle(box.tolist(), outline=class_colour(label), width=line)
+        if object_ids is not None:
+            _number(draw, view.from_source(found.boxes), object_ids)
         counts = zip(*np.unique(found.classes, return_counts=True), strict=True)
         legend = [(f"{names[label]}: {count}", class_colour(label)) for label, count in counts]
         caption(picture, [(title, "white"), *legend])
         pictures.append(picture)
     save_sheet(path, pictures)
+
+
+def _number(draw: ImageDraw.ImageDraw, boxes: Floats, object_ids: Ints) -> None:
+    """A box that is part of no object gets a cross."""
+    font = ImageFont.load_default(12)
+    for box, number in zip(boxes.tolist(), object_ids.tolist(), strict=True):
+        text = str(number) if number > 0 else "x"
+        draw.text(box[:2], text, "white", font, stroke_width=1, stroke_fill="black")
 
 
 def caption(picture: Image.Image, lines: Sequence[tuple[str, str]]) -> None:

@@ -1,0 +1,82 @@
+"""From the boxes in one flight's photos to objects on the map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from geodet.arrays import Floats, Ints
+from geodet.boxes import Detections
+from geodet.photos.adjustment import Cameras, adjust
+from geodet.photos.flight import Flight
+from geodet.photos.links import Links
+from geodet.photos.merging import fix, merge_sightings
+from geodet.photos.rays import on_level
+from geodet.photos.sightings import Sightings, gather
+from geodet.photos.witnesses import are_upheld, count_misses
+
+
+@dataclass(frozen=True)
+class Survey:
+    flight: Flight
+    cameras: Cameras
+    sightings: Sightings
+    objects: Ints
+    """For each sighting, its object; -1 if the other photos outvoted it."""
+    best: Ints
+    """For each object, as are the rest: its best sighting."""
+    points: Floats
+    errors_m: Floats
+    misses: Ints
+
+    def object_corners(self) -> Floats:
+        """(n, 4, 2) longitudes and latitudes, as are the next."""
+        return self.flight.to_degrees(self.sightings[self.best].outlines(self.cameras, self.points))
+
+    def sighting_corners(self) -> Floats:
+        return self.flight.to_degrees(self.sightings.outlines(self.cameras, self.sightings.points))
+
+    def footprint(self, index: int) -> Floats:
+        """The outline of the ground in a photo, as far as it can be placed."""
+        grid, cameras = self.flight.photos[index].frame, self.cameras
+        edge = np.vstack([grid[:-1, 0], grid[-1, :-1], grid[:0:-1, -1], grid[0, :0:-1]])
+        rays = edge @ cameras.rotations[index].T
+        return self.flight.to_degrees(
+            on_level(cameras.positions[index], rays, cameras.levels[index])
+        )
+
+
+def survey(flight: Flight, links: Links, found: Sequence[Detections], thresholds: Floats) -> Survey:
+    """`found` has an entry for each photo, and `thresholds` for each class."""
+    cameras = adjust(flight, links)
+    sightings = gather(flight, cameras, found)
+    offset_errors = _offset_errors(flight, cameras)
+    objects = merge_sightings(sightings, cameras.blocks, offset_errors)
+    points, covariances = fix(sightings, objects)
+
+    ranked = np.lexsort((-sightings.scores, sightings.cut))
+    best = ranked[np.unique(objects[ranked], return_index=True)[1]]
+    chosen = sightings[best]
+    misses = count_misses(flight, cameras, sightings.photos, objects, chosen, points)
+    kept = are_upheld(objects, sightings.scores, misses, thresholds[chosen.classes])
+
+    away = points - cameras.positions[chosen.photos]
+    distances = np.hypot(away[:, 0], away[:, 1])
+    # A tilt moves a far point more than the one below the camera.
+    by_tilt = _tilt_errors(flight, cameras)[chosen.photos] * distances**2 / -away[:, 2]
+    variances = offset_errors[chosen.photos] ** 2 + covariances[:, 0, 0] + covariances[:, 1, 1]
+    variances += by_tilt**2 + (cameras.heading_errors[chosen.photos] * distances) ** 2
+    numbers = np.where(kept, kept.cumsum() - 1, -1)[objects]
+    errors = np.sqrt(variances[kept])
+    return Survey(
+        flight, cameras, sightings, numbers, best[kept], points[kept], errors, misses[kept]
+    )
+
+
+def _tilt_errors(flight: Flight, cameras: Cameras) -> Floats:
+    return flight.tilt_errors / np.sqrt(np.bincount(cameras.blocks)[cameras.blocks])
+
+
+def _offset_errors(flight: Flight, cameras: Cameras) -> Floats:
+    """Metres. GPS errs the same way for minutes on end, so more photos do not shrink its part."""
+    return np.hypot(flight.gps_errors, _tilt_errors(flight, cameras) * flight.heights)
