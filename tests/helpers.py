@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 
 import cv2
+import geopandas
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from rasterio.transform import Affine
 
 from geodet.boxes import Detections, centres
@@ -17,6 +19,8 @@ from geodet.models.model import Model
 from geodet.models.runner import Candidates
 
 ROOT = Path(__file__).parents[1]
+TINY_MODEL = ROOT / "tests/models/format_1.geodet"
+"""A real network that boxes bright rectangles at 10 cm/px. Never rebuild it: users keep theirs."""
 UTM = "EPSG:32633"
 GRID = Affine(0.1, 0, 500_000, 0, -0.1, 6_650_000)
 PIXELS = ["col_min", "row_min", "col_max", "row_max"]
@@ -85,6 +89,17 @@ def write_image(path, pixels=None):
     pixels = scene() if pixels is None else pixels
     path.parent.mkdir(parents=True, exist_ok=True)
     cv2.imencode(path.suffix, pixels[::-1].transpose(1, 2, 0))[1].tofile(path)
+    return path
+
+
+def on_ground(box):
+    return shapely.box(*GRID * box[:2], *GRID * box[2:])
+
+
+def write_labels(path, boxes, name="car"):
+    """A layer of pixel boxes, on the ground where `write_raster` puts them."""
+    shapes = [on_ground(box) for box in boxes]
+    geopandas.GeoDataFrame({"class": [name] * len(boxes)}, geometry=shapes, crs=UTM).to_file(path)
     return path
 
 

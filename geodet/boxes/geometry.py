@@ -45,4 +45,5 @@ def intersection(a: Floats, b: Floats) -> Floats:
 def iou(a: Floats, b: Floats) -> Floats:
     """Intersection over union; 0 for two empty boxes."""
     shared = intersection(a, b)
-    return shared / (areas(a) + areas(b) - shared).clip(min=1e-30)
+    union: Floats = (areas(a) + areas(b) - shared).clip(min=1e-30)
+    return shared / union

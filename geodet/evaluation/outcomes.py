@@ -59,7 +59,7 @@ def confusion(outcomes: list[Outcomes], classes: int) -> Ints:
             Detections(wrong.boxes, wrong.scores, 0 * wrong.classes), blind, np.array([0.5])
         )
         np.add.at(counts, (np.append(missed.classes, classes)[partner], wrong.classes), 1)
-        np.add.at(counts, (np.delete(missed.classes, partner[partner >= 0]), classes), 1)
+        np.add.at(counts[:, classes], np.delete(missed.classes, partner[partner >= 0]), 1)
     return counts
 
 

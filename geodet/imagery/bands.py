@@ -39,7 +39,7 @@ class Bands:
         if planes is None:
             return None
         if self.palette is not None:
-            rgba = self.palette.take(planes[0], axis=0, mode="clip")
+            rgba: Pixels = self.palette.take(planes[0], axis=0, mode="clip")
             rgba[..., 3] &= valid
             return rgba
         if planes.dtype != np.uint8 or self.white != 255:

@@ -47,7 +47,7 @@ def _surveyor(definition: str) -> tuple[Transformer | None, float, Geod]:
     """Slow to build, and the same for all the tiles of a folder."""
     crs = CRS(definition)
     geodetic = crs.geodetic_crs
-    to_angles = geodetic and Transformer.from_crs(crs, geodetic, always_xy=True)
+    to_angles = Transformer.from_crs(crs, geodetic, always_xy=True) if geodetic else None
     unit = (geodetic or crs).axis_info[0].unit_conversion_factor
     return to_angles, unit, crs.get_geod() or Geod(ellps="WGS84")
 
@@ -74,15 +74,16 @@ def shapes_to_pixels(shapes: Any, placement: Placement | None, name: str) -> Any
         except ProjError as error:
             message = f"Cannot convert from {shapes.crs.name} to the CRS of {name}."
             raise InputError(message) from error
-    return shapely.transform(shapes.to_numpy(), placement.to_pixels)
+    # What lies far outside the image's projection has no finite coordinates in it.
+    points, owners = shapely.get_coordinates(shapes.to_numpy(), return_index=True)
+    lost = np.isin(np.arange(len(shapes)), owners[~np.isfinite(points).all(axis=1)])
+    return shapely.transform(shapes.mask(lost).to_numpy(), placement.to_pixels)
 
 
 def shapes_to_region(shapes: Any, placement: Placement | None, name: str) -> Any:
     """The union of a GeoSeries of polygons, in the pixels of the image `name`."""
     in_pixels = shapes_to_pixels(shapes, placement, name)
-    # What lies far outside the image's projection has no finite coordinates in it.
-    usable = in_pixels[np.isfinite(shapely.bounds(in_pixels)).all(axis=1)]
-    return shapely.union_all(shapely.make_valid(usable, method="structure"))
+    return shapely.union_all(shapely.make_valid(in_pixels, method="structure"))
 
 
 def parse_crs(text: str | None, option: str) -> CRS | None:
@@ -95,6 +96,8 @@ def parse_crs(text: str | None, option: str) -> CRS | None:
 def find_placement(dataset: DatasetReader, path: str, given_crs: CRS | None) -> Placement | None:
     """None for a plain image."""
     gcps, crs = dataset.gcps
+    forward: Callable[[Floats], Floats]
+    back: Callable[[Floats], Floats]
     if not dataset.transform.is_identity:
         if dataset.transform.is_degenerate:
             raise InputError(f"{path} has a map transform with pixels of no size.")

@@ -66,7 +66,7 @@ def _forgive_holes(rgba: Pixels, invalid: Pixels) -> None:
     _, islands, stats, _ = cv2.connectedComponentsWithStats(invalid)
     start, size = stats[:, :2], stats[:, 2:4]
     enclosed = (start > 0) & (start + size < invalid.shape[::-1])
-    hole = (enclosed & (size <= _LARGEST_HOLE_PX)).all(axis=1)[islands]
+    hole = np.take((enclosed & (size <= _LARGEST_HOLE_PX)).all(axis=1), islands.astype(int))
     rgba[hole, 3] = 255
     invalid[hole] = 0
 

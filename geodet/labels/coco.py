@@ -35,11 +35,13 @@ def read_coco(path: Path, document: Any, root: Path, problems: list[Problem]) ->
 
 
 def _read(path: Path, document: Any, root: Path, problems: list[Problem]) -> list[Scene]:
-    names = {str(category["id"]): str(category["name"]) for category in document["categories"]}
+    names = {
+        str(category["id"]): str(category["name"] or "") for category in document["categories"]
+    }
     split = next(filter(None, map(split_named, re.split(r"[\W_]+", path.stem))), None)
     by_name = defaultdict(list)
-    for image in images_under(root):
-        by_name[image.name].append(image)
+    for file in images_under(root):
+        by_name[file.name].append(file)
 
     sheets, ids = {}, {}
     for entry in document["images"]:

@@ -71,6 +71,8 @@ class Sheet:
 
     def add(self, where: str, name: str, points: Iterable[float], crowd: bool = False) -> None:
         """Add a box by two corners, or a polygon by more, as `x, y, x, y, ...` in pixels."""
+        if not name.strip():
+            raise InputError(f"{where}: its class has a blank name.")
         fractions = np.array(list(points), float).reshape(-1, 2) / self.size
         outline = self._as_stored(fractions) * self._stored
         label = checked_label(name, outline, self._stored, crowd)

@@ -47,15 +47,17 @@ def _place(scene: Scene) -> str:
 
 
 def _cut(scene: Scene) -> list[Scene]:
-    """One straight cut across the labelled area, with a fifth of the objects beyond it."""
+    """One straight cut across the labelled area, with about a fifth of the objects beyond it."""
     if len(scene.objects) < 2:
         return [scene]
     points = centres(np.array([label.box for label in scene.objects]))
     axis = int(np.ptp(points, axis=0).argmax())
     along = np.sort(points[:, axis])
-    first_held = len(along) - max(round(_HELD_OUT * len(along)), 1)
+    # Of the gaps near the right share, a wide one: a cut along a planted row would halve each tree.
+    off_share = np.abs(np.arange(len(along) - 1, 0, -1) / len(along) - _HELD_OUT)
+    gap = int((np.diff(along) * np.exp(-0.5 * (off_share / 0.04) ** 2)).argmax())
     near, far = ([0.0, 0.0, scene.width, scene.height] for _ in range(2))
-    near[axis + 2] = far[axis] = along[first_held - 1 : first_held + 1].mean() + 1e-6
+    near[axis + 2] = far[axis] = along[gap : gap + 2].mean() + 1e-6
     return [
         scene.inside(shapely.box(*near)),
         replace(scene.inside(shapely.box(*far)), split="valid"),

@@ -23,7 +23,7 @@ def read_yolo(root: Path, labels: Path | None, problems: list[Problem]) -> list[
     config_path, config = _config(config_path, root)
     names = _names(config, [*([labels] if labels else []), root, root / "images", root.parent])
     listed = config_path is not None and config_path.parent == root
-    images = dict(_listed_images(config, root)) if listed else {}
+    images: dict[Path, str | None] = dict(_listed_images(config, root)) if listed else {}
     images = images or {path: split_of(path, root) for path in images_under(root)}
 
     class_ids = {str(index): name for index, name in (names or {}).items()}

@@ -22,4 +22,5 @@ class AnchorGrid(nn.Module):
         )
         along_col, along_row = torch.eye(4, device=feature.device)[:2]
         by_col = cols[:, None, None] * along_col + self.shapes
-        return (rows[:, None, None, None] * along_row + by_col).reshape(-1, 4)
+        anchors: Tensor = rows[:, None, None, None] * along_row + by_col
+        return anchors.reshape(-1, 4)

@@ -19,7 +19,7 @@ class Backbone(nn.Module):
         if ":" in name or not timm.is_model(name):
             raise ModelError(f"timm has no backbone named {name!r}.")
         try:
-            self.body: Any = timm.create_model(
+            body: Any = timm.create_model(
                 name,
                 pretrained=pretrained,
                 features_only=True,
@@ -31,7 +31,8 @@ class Backbone(nn.Module):
                 f"Cannot fetch the ImageNet weights {name}: {reason(error)}. "
                 "Go online once, or start from a bundled model with --from aerial."
             ) from error
-        self.channels: list[int] = self.body.feature_info.channels()
+        self.body = body
+        self.channels: list[int] = body.feature_info.channels()
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return list(self.body(images))

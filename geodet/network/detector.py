@@ -49,9 +49,7 @@ class Detector(nn.Module):
         self.box_heads = heads([0.0] * 4)
         self.grids = nn.ModuleList(map(AnchorGrid, strides, architecture.anchors))
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
-        self.register_buffer(
-            "gain", 1 / torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False
-        )
+        self.register_buffer("gain", 1 / torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> Outputs:
         normalised = (images.permute(0, 3, 1, 2).float() - self.mean) * self.gain

@@ -32,7 +32,7 @@ def merge(found: Detections, view: View, nms_iou: float, region: Any = None) -> 
     """Global per-class NMS. Returns source pixels, best first; only boxes centred in `region`."""
     limits = (view.raster.width, view.raster.height) * 2
     found = found.with_boxes(view.to_source(found.boxes).clip(0, limits))
-    found = found[(sizes(found.boxes) > 0).all(axis=1)]
+    found = found[sizes(found.boxes).min(axis=1) > 0]
     found = found[nms(found, nms_iou)]
     if region is not None:
         shapely.prepare(region)

@@ -96,7 +96,7 @@ def train(
         raise InputError(f"{data} has too few labelled objects to hold any out for validation.")
     resolution = recipe_setting(dataset, "gsd_cm")
     card, shapes = design_card(
-        output.stem, dataset.classes, scenes, settings, base and base.card, resolution
+        output.stem, dataset.classes, scenes, settings, base.card if base else None, resolution
     )
     card = described(card, dataset.card)
     further = scoring_sets(dataset, Path(data))

@@ -55,7 +55,7 @@ def design_card(
     if not labels:
         raise InputError("No labelled object is left to train on. Label more of them.")
     native = np.repeat(units, counts, axis=0)
-    shapes = sizes(np.array([label.box for label in labels])) * native
+    shapes = sizes(np.array([label.box for label in labels], float)) * native
 
     if base is not None and any(base.index(name) is not None for name in classes):
         gsd_cm = gsd_cm or base.gsd_cm

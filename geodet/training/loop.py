@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -90,7 +91,7 @@ class Trainer:
     def _optimiser(self, network: Detector) -> torch.optim.Optimizer:
         """AdamW, which with no decay is Adam. Biases and norms are never decayed."""
         trained = [weight for weight in network.parameters() if weight.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [w for w in trained if w.dim() > 1]},
             {"params": [w for w in trained if w.dim() <= 1], "weight_decay": 0},
         ]

@@ -50,8 +50,8 @@ def _plots(scene: Scene, view: View) -> Iterator[tuple[Any, Window]]:
     for plot in shapely.get_parts(scene.area):
         if plot.area > 0:
             left, top, right, bottom = view.from_source(np.array(plot.bounds))
-            start = (int(edge // CELL_PX * CELL_PX) for edge in (left, top))
-            window = Window(*start, round_up(right, CELL_PX), round_up(bottom, CELL_PX))
+            col, row = (int(edge // CELL_PX * CELL_PX) for edge in (left, top))
+            window = Window(col, row, round_up(right, CELL_PX), round_up(bottom, CELL_PX))
             yield plot, window & view.extent
 
 

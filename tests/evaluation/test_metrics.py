@@ -1,0 +1,113 @@
+import contextlib
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from geodet.boxes import Detections
+from geodet.evaluation.scoring import score
+from geodet.labels.dataset import Label, Scene
+
+NAMES = ["a", "b"]
+
+
+def scene_of(labels, labelled=NAMES):
+    return Scene(Path("x.png"), 9000, 9000, labels, labelled=frozenset(labelled))
+
+
+def row_of_boxes(count):
+    return np.array([(30.0 * i, 0, 30 * i + 20, 20) for i in range(count)])
+
+
+def random_image(random):
+    count = random.integers(0, 12)
+    corners = random.uniform(50, 150, (count, 2))
+    boxes = np.hstack([corners, corners + random.uniform(15, 60, (count, 2))])
+    classes = random.integers(0, 2, count)
+    labels = [
+        Label(NAMES[c], b, random.random() < 0.15) for c, b in zip(classes, boxes, strict=True)
+    ]
+    seen = random.integers(0, count, random.integers(0, 25)) if count else np.empty(0, int)
+    found = boxes[seen] + random.uniform(-7, 7, (len(seen), 4))
+    guessed = classes[seen] ^ (random.random(len(seen)) < 0.1)
+    return scene_of(labels), Detections(found, random.random(len(seen)).round(1), guessed)
+
+
+def reference(scenes, found):
+    """Precision from pycocotools with its cap lifted, as (IoU thresholds, recalls, classes)."""
+
+    def coco(notes):
+        data = COCO()
+        for number, note in enumerate(notes, 1):
+            left, top, right, bottom = note.pop("box")
+            note |= {"id": number, "bbox": [left, top, right - left, bottom - top], "area": 1}
+        data.dataset = {
+            "images": [{"id": index} for index in range(len(scenes))],
+            "categories": [{"id": index} for index in range(len(NAMES))],
+            "annotations": notes,
+        }
+        data.createIndex()
+        return data
+
+    truths = [
+        {"image_id": i, "category_id": NAMES.index(x.name), "box": x.box, "iscrowd": int(x.crowd)}
+        for i, scene in enumerate(scenes)
+        for x in scene.labels
+    ]
+    results = [
+        {"image_id": i, "category_id": int(c), "box": box, "score": s}
+        for i, each in enumerate(found)
+        for box, s, c in zip(each.boxes, each.scores, each.classes, strict=True)
+    ]
+    with contextlib.redirect_stdout(io.StringIO()):
+        evaluation = COCOeval(coco(truths), coco(results), "bbox")
+        evaluation.params.maxDets = [10**6]
+        evaluation.evaluate()
+        evaluation.accumulate()
+    return evaluation.eval["precision"][..., 0, 0]
+
+
+@given(st.integers(0, 10**6))
+def test_ap_equals_uncapped_pycocotools(seed):
+    random = np.random.default_rng(seed)
+    scenes, found = zip(*(random_image(random) for _ in range(4)), strict=True)
+    ours, theirs = score(scenes, found, NAMES).classes, reference(scenes, found)
+    assert set(ours) == {name for i, name in enumerate(NAMES) if theirs[..., i].min() >= 0}
+    for name, ranking in ours.items():
+        precision = theirs[..., NAMES.index(name)]
+        assert ranking.ap50 == pytest.approx(precision[0].mean(), abs=1e-6)
+        assert ranking.ap == pytest.approx(precision.mean(), abs=1e-6)
+
+
+def test_300_perfect_boxes_in_one_image_score_one():
+    boxes = row_of_boxes(300)
+    found = Detections(boxes, np.linspace(0.5, 1, 300), np.zeros(300, int))
+    assert score([scene_of([Label("a", box) for box in boxes])], [found], NAMES).map == 1
+
+
+def test_an_image_with_no_prediction_is_a_miss():
+    point = score([scene_of([Label("a", (0, 0, 9, 9))])], [Detections()], NAMES).classes["a"].at(0)
+    assert (point.hits, point.misses, point.count_error) == (0, 1, -1)
+
+
+def test_a_class_is_not_scored_where_it_is_not_labelled():
+    box = row_of_boxes(1)
+    scenes = [scene_of([Label("b", box[0])]), scene_of([], labelled=["a"])]
+    found = [Detections(box, np.array([level]), np.array([1])) for level in (0.5, 0.9)]
+    assert score(scenes, found, NAMES).map == 1
+
+
+def test_thresholds_are_recommended_for_f1_precision_or_recall():
+    boxes = row_of_boxes(7)
+    labels = [Label("a", box) for box in boxes[[0, 1, 3, 6]]]
+    found = Detections(boxes, np.arange(9, 2, -1) / 10, np.zeros(7, int))
+    ranking = score([scene_of(labels)], [found], NAMES).classes["a"]
+    assert 0.5 < ranking.recommend().threshold <= 0.6
+    assert 0.7 < ranking.recommend(precision=1).threshold <= 0.8
+    assert ranking.recommend(recall=1).threshold <= 0.3
+    assert ranking.recommend(precision=1, recall=1) is None

@@ -1,0 +1,100 @@
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+
+import geodet
+from geodet.boxes import iou
+from geodet.errors import ModelError, UsageError
+from geodet.models import devices
+from geodet.models.exchange import export_onnx
+from geodet.models.store import bundled_names, model_for
+from geodet.models.torch_runner import TorchRunner
+from tests.helpers import BOXES, TINY_MODEL, assert_boxes, scene
+
+IMAGE = np.ascontiguousarray(scene(width=320, height=224).transpose(1, 2, 0))
+
+
+def rewritten(path, member, change):
+    with zipfile.ZipFile(TINY_MODEL) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == member else old.read(name))
+    return path
+
+
+def test_a_model_of_format_1_gives_the_same_boxes_in_both_runners():
+    model = geodet.load_model(TINY_MODEL)
+    runners = (model.runner("cpu"), TorchRunner(model.network(), "cpu"))
+    graph, network = (runner([IMAGE[::-1], IMAGE], 0.3)[1].detections for runner in runners)
+    np.testing.assert_allclose(graph.boxes, network.boxes, atol=0.01)
+    np.testing.assert_allclose(graph.scores, network.scores, atol=1e-4)
+    assert (iou(np.array(BOXES)[:, None], graph.boxes).max(axis=1) > 0.7).all()
+
+
+@pytest.mark.parametrize("name", bundled_names())
+def test_bundled_weights_load_into_todays_network(name):
+    model = geodet.load_model(name)
+    assert model.network().architecture == model.card.architecture
+    assert model.card.credits
+    assert len(model.graph) + len(model.weights) < 15e6
+
+
+def test_classes_pick_the_bundled_model_that_knows_them():
+    assert model_for(None, ["Car"]).card.name == "cars"
+    assert model_for(None, ["car", "tree"]).card.name == "aerial"
+    with pytest.raises(UsageError, match="No bundled model finds giraffe"):
+        model_for(None, ["giraffe"])
+
+
+def test_the_batch_shrinks_when_memory_runs_out():
+    network = geodet.load_model(TINY_MODEL).network()
+    room = [2]
+
+    def refuse_large(_, inputs):
+        if len(inputs[0]) > room[0]:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    network.register_forward_pre_hook(refuse_large)
+    runner = TorchRunner(network, "cpu", batch_size=8)
+    assert [len(each.detections) > 0 for each in runner([IMAGE] * 8, 0.3)] == [True] * 8
+    assert runner.batch_size == 2
+    room[0] = 0
+    with pytest.raises(ModelError, match="--chip-size"):
+        runner([IMAGE], 0.3)
+
+
+@pytest.mark.parametrize(
+    ("usable", "pixels", "chosen"), [(True, 1e12, "cuda"), (True, 1e6, "cpu"), (False, 1e12, "cpu")]
+)
+def test_auto_takes_a_gpu_that_repays_its_start(monkeypatch, caplog, usable, pixels, chosen):
+    monkeypatch.setattr(devices, "_installed_gpu", lambda: "cuda")
+    monkeypatch.setattr(devices, "_torch_supports", lambda _: usable)
+    monkeypatch.setattr(devices, "_usable_gpu", devices._usable_gpu.__wrapped__)
+    assert devices.choose_device("auto", pixels) == chosen
+    assert ("pip install" in caplog.text) != usable
+
+
+def test_damaged_and_newer_files_get_a_clear_message(tmp_path, ortho):
+    def newer(card):
+        return json.dumps(json.loads(card) | {"format_version": 99})
+
+    (tmp_path / "cut.geodet").write_bytes(TINY_MODEL.read_bytes()[:5000])
+    (tmp_path / "best.pt").touch()
+    for path, cause in {
+        tmp_path / "cut.geodet": "damaged or not a geodet model",
+        tmp_path / "best.pt": "Export it to ONNX",
+        tmp_path / "absent": "neither a model file nor a bundled model",
+        rewritten(tmp_path / "new.geodet", "card.json", newer): "format 99.*Upgrade geodet",
+        rewritten(tmp_path / "bad.geodet", "graph.onnx", lambda g: g[:99]): "no usable ONNX",
+    }.items():
+        with pytest.raises(ModelError, match=cause):
+            geodet.detect(ortho, model=path)
+
+
+def test_an_exported_graph_gives_the_boxes_of_its_model(tmp_path, ortho):
+    export_onnx(geodet.load_model(TINY_MODEL), tmp_path / "tiny.onnx")
+    own, exported = (geodet.detect(ortho, model=m) for m in (TINY_MODEL, tmp_path / "tiny.onnx"))
+    assert_boxes(own, tolerance=3)
+    assert exported.equals(own)
