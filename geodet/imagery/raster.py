@@ -200,6 +200,8 @@ class Raster:
         options = {} if overview is None else {"overview_level": overview}
         try:
             return DatasetReader(str(location), driver=self._drivers, sharing=False, **options)
+        except UnicodeEncodeError as error:
+            raise InputError(f"The name {self.path!a} is not UTF-8. Rename the file.") from error
         except RasterioError as error:
             if "not recognized as" in str(error):
                 raise InputError(f"{self.path} is not an image in a supported format.") from error

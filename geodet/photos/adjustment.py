@@ -14,7 +14,9 @@ from geodet.photos.links import Links
 from geodet.photos.terrain import Terrain
 from geodet.photos.ties import (
     GROUND,
+    POSE,
     POSITION,
+    SLOPE,
     TILT,
     TURN,
     corrections,
@@ -26,10 +28,12 @@ from geodet.photos.ties import (
 _YAW_ERROR = math.radians(5)
 _MOST_HEADING_ERROR = math.radians(15)
 _HEIGHT_ERROR, _LEVEL_ERROR = 0.03, 0.08  # as shares of the height
-_USUAL_SLOPE = 0.25
+_USUAL_SLOPE = 0.4
 _TOLERANCES = (100, 30, 10, 4, 2, 2, 2)
 """For each round, the misfit at which a tie has half its weight. All are off at the start."""
-_FALSE_LINK = 4
+_WRONG_TAG = _FALSE_LINK = 4  # in standard errors
+_MOST_STRETCH, _MOST_TILT = 4, math.radians(40)
+_RETRIES = 2
 _NUDGE = 1e-5
 
 
@@ -58,18 +62,22 @@ class Cameras:
 
 def adjust(flight: Flight, links: Links) -> Cameras:
     poses = _solve(flight, links)
-    if not (sound := _are_sound(poses, links)).all():
+    for _ in range(_RETRIES):
+        if (sound := _are_sound(flight, poses, links)).all():
+            break
         links = links[sound]
         poses = _solve(flight, links)
     blocks = connected(len(flight), links.pairs)
-    sureness = np.bincount(blocks, flight.has_heading / _YAW_ERROR**2)
+    turns = _wrapped(poses[:, TURN])
+    believed = flight.has_heading & (np.abs(turns) < _WRONG_TAG * _YAW_ERROR)
+    sureness = np.bincount(blocks, believed / _YAW_ERROR**2)
     np.add.at(sureness, blocks[links.pairs[:, 0]], north_weights(flight, links))
     points = [tie_points(poses[some.pairs], some.rays) for some in in_batches(links)]
     return Cameras(
         poses[:, POSITION],
         corrections(poses) @ flight.rotations,
         poses[:, GROUND],
-        _wrapped(poses[:, TURN]),
+        turns,
         blocks,
         np.bincount(links.pairs.ravel(), minlength=len(flight)),
         1 / np.sqrt(sureness[blocks].clip(min=1e-12)),
@@ -77,29 +85,35 @@ def adjust(flight: Flight, links: Links) -> Cameras:
     )
 
 
-def _are_sound(poses: Floats, links: Links) -> Bools:
-    """False for a link that the others contradict, such as one between two rows of panels."""
+def _are_sound(flight: Flight, poses: Floats, links: Links) -> Bools:
+    """False for a link that the others contradict, such as one between two rows of panels, and
+    for those of a photo that has been bent out of all reason to fit them."""
+    stretch = (poses[:, 2] - poses[:, GROUND]) / flight.heights
+    sane = (np.abs(np.log(stretch)) < math.log(_MOST_STRETCH)) & (
+        np.hypot(*poses[:, TILT].T) < _MOST_TILT
+    )
     gaps = (misfits(poses[some.pairs], some.rays) for some in in_batches(links))
     usual = [np.median(np.linalg.norm(each, axis=-1), axis=1) for each in gaps]
     misfit = np.concatenate([np.empty(0), *usual])
-    return misfit < _FALSE_LINK * max(np.median(misfit) if len(links) else 0, 1)
+    limit = _FALSE_LINK * max(np.median(misfit) if len(links) else 0, 1)
+    sound: Bools = (misfit < limit) & sane[links.pairs].all(axis=1)
+    return sound
 
 
 def _solve(flight: Flight, links: Links) -> Floats:
-    """Gauss-Newton with Cauchy weights, so that a wrong tag or tie loses its say."""
+    """Gauss-Newton with robust weights, so that a wrong tag or tie loses its say."""
     tagged, errors = _tags(flight)
     poses = tagged.copy()
     if not len(links):
         return poses
     poses[:, TURN] = find_turns(flight, links)
-    smoothness = _smoothness(flight, links)
     for tolerance in _TOLERANCES:
         off = poses - tagged
         off[:, TURN] = _wrapped(off[:, TURN])
-        weights = (1 / (errors**2 + off**2 / 9)).ravel()
+        weights = ((errors / (errors**2 + (off / _WRONG_TAG) ** 2)) ** 2).ravel()
         normal, gradient = _tie_equations(poses, links, tolerance)
-        normal += smoothness + diags_array(weights)
-        gradient += smoothness @ poses.ravel() + weights * off.ravel()
+        normal += diags_array(weights)
+        gradient += weights * off.ravel()
         step = spsolve(normal.tocsc(), gradient, permc_spec="MMD_AT_PLUS_A")
         poses -= step.reshape(poses.shape)
         poses[:, GROUND] = np.minimum(poses[:, GROUND], poses[:, 2] - 0.2 * flight.heights)
@@ -108,10 +122,11 @@ def _solve(flight: Flight, links: Links) -> Floats:
 
 def _tags(flight: Flight) -> tuple[Floats, Floats]:
     """The poses that the tags give, and their standard errors."""
-    poses, errors = np.zeros((2, len(flight), 7))
+    poses, errors = np.zeros((2, len(flight), POSE))
     poses[:, POSITION] = flight.positions
     errors[:, :2] = flight.gps_errors[:, None]
     errors[:, 2] = _HEIGHT_ERROR * flight.heights
+    errors[:, SLOPE] = _USUAL_SLOPE
     errors[:, TILT] = flight.tilt_errors[:, None]
     errors[:, TURN] = np.where(flight.has_heading, _YAW_ERROR, 100)
     # All the heights are off by the same, that of take-off, so together they have one vote.
@@ -119,37 +134,26 @@ def _tags(flight: Flight) -> tuple[Floats, Floats]:
     return poses, errors
 
 
-def _smoothness(flight: Flight, links: Links) -> coo_array:
-    """Normal equations for neighbours that show ground at much the same level."""
-    errors = _USUAL_SLOPE * np.hypot(*links.baselines.T) + 0.01 * flight.heights[links.pairs[:, 0]]
-    places = (np.arange(len(links)).repeat(2), (7 * links.pairs + GROUND).ravel())
-    steps = coo_array(
-        (np.outer(1 / errors, [1, -1]).ravel(), places), (len(links), 7 * len(flight))
-    )
-    return steps.T @ steps
-
-
 def _tie_equations(poses: Floats, links: Links, tolerance: float) -> tuple[coo_array, Floats]:
     blocks, gradient = [], np.zeros(poses.size)
+    nudges = _NUDGE * np.eye(2 * POSE).reshape(-1, 2, POSE)
     for some in in_batches(links):
         ends = poses[some.pairs]
         gaps = misfits(ends, some.rays)
         trust = some.weights[:, None] / (1 + (gaps**2).sum(axis=-1) / tolerance**2)
-        nudged = [
-            misfits(ends + nudge, some.rays) for nudge in _NUDGE * np.eye(14).reshape(-1, 2, 7)
-        ]
-        slopes = (np.stack(nudged, axis=1) - gaps[:, None]).reshape(len(some), 14, -1) / _NUDGE
-        weighted = slopes * trust.repeat(3, axis=1)[:, None]
+        nudged = np.stack([misfits(ends + nudge, some.rays) - gaps for nudge in nudges], axis=1)
+        slopes = nudged.reshape(len(some), 2 * POSE, -1) / _NUDGE
+        weighted = slopes * trust.repeat(gaps.shape[-1], axis=1)[:, None]
         blocks.append(weighted @ slopes.swapaxes(1, 2))
         pulls = weighted @ gaps.reshape(len(some), -1, 1)
         np.add.at(gradient, _unknowns(some), pulls[..., 0])
     unknowns = _unknowns(links).astype(np.int32)
-    places = (unknowns.repeat(14), np.tile(unknowns, 14).ravel())
+    places = (unknowns.repeat(2 * POSE), np.tile(unknowns, 2 * POSE).ravel())
     return coo_array((np.concatenate(blocks).ravel(), places), (poses.size,) * 2).tocsr(), gradient
 
 
 def _unknowns(links: Links) -> Ints:
-    return (7 * links.pairs[..., None] + np.arange(7)).reshape(-1, 14)
+    return (POSE * links.pairs[..., None] + np.arange(POSE)).reshape(-1, 2 * POSE)
 
 
 def _wrapped(radians: Floats) -> Floats:

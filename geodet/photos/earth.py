@@ -11,7 +11,8 @@ RADIUS_M = _GEOD.a
 
 def to_offsets(origin: tuple[float, float], lon_lat: Floats) -> Floats:
     """From (n, 2) longitudes and latitudes."""
-    bearing, _, distance = _GEOD.inv(*np.broadcast_arrays(*origin, *lon_lat.T))
+    lon, lat = np.broadcast_to(origin, lon_lat.shape).T
+    bearing, _, distance = _GEOD.inv(lon, lat, lon_lat[:, 0], lon_lat[:, 1])
     place = np.multiply(distance, np.exp(1j * np.radians(bearing)))
     return np.column_stack([place.imag, place.real])
 
@@ -19,5 +20,6 @@ def to_offsets(origin: tuple[float, float], lon_lat: Floats) -> Floats:
 def to_degrees(origin: tuple[float, float], offsets: Floats) -> Floats:
     """From (..., 2) metres."""
     east, north = offsets.reshape(-1, 2).T
-    ways = np.broadcast_arrays(*origin, np.degrees(np.arctan2(east, north)), np.hypot(east, north))
-    return np.column_stack(_GEOD.fwd(*ways)[:2]).reshape(offsets.shape)
+    lon, lat = np.broadcast_to(origin, (len(east), 2)).T
+    ends = _GEOD.fwd(lon, lat, np.degrees(np.arctan2(east, north)), np.hypot(east, north))
+    return np.column_stack(ends[:2]).reshape(offsets.shape)

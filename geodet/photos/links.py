@@ -20,6 +20,7 @@ TIES = 32
 _LEAST_SPOTS = 10
 _CANDIDATES = 48
 _SECTORS = 8
+_STILL = 0.005  # radians
 _PARALLAX = 0.04
 """How far relief may move a tie from where level ground would have it, as a share of the height."""
 
@@ -103,6 +104,12 @@ def _fit(
     flight: Flight, pair: Ints, rays: Floats
 ) -> tuple[Ints, Floats, float, float, Floats] | None:
     """A row of `Links`, if enough matches agree on one turn and shift that GPS allows."""
+    by_gps = np.hypot(*np.subtract(*flight.positions[pair, :2]))
+    gps_error = np.hypot(*flight.gps_errors[pair])
+    if by_gps > gps_error:
+        # What keeps its place in the frame is a propeller guard, a date stamp or dirt.
+        moved = np.linalg.norm(np.subtract(*(rays @ flight.rotations[pair])), axis=1)
+        rays = rays.compress(moved > _STILL, axis=1)
     if rays.shape[1] < _LEAST_SPOTS:
         return None
     height = flight.heights[pair[0]]
@@ -116,8 +123,7 @@ def _fit(
     # One corner is found at several scales, so what counts is the number of separate spots.
     spots = len(np.unique(first // (_PARALLAX * height) @ np.array([1, 1j])))
     similarity, baseline = complex(*fit[:, 0]), fit[:, 2]
-    by_gps = np.hypot(*np.subtract(*flight.positions[pair, :2]))
-    slack = 3 * np.hypot(*flight.gps_errors[pair]) + 3 * height * flight.tilt_errors[pair].max()
+    slack = 3 * (gps_error + height * flight.tilt_errors[pair].max())
     lengths = sorted([np.hypot(*baseline), by_gps])
     if (
         spots < _LEAST_SPOTS

@@ -85,7 +85,7 @@ def _in_photo(index: int, flight: Flight, cameras: Cameras, found: Detections) -
         rows,
         found.scores,
         found.classes,
-        cut.any(axis=1),
+        cut[:, 0] | cut[:, 1],
         corners[rows],
         points,
         diagonals,

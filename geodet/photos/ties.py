@@ -1,7 +1,7 @@
 """How well poses explain the ties between photos, and where those ties lie.
 
 A pose is a row of east, north and up; radians of tilt about east and north and of turn about up,
-all counted from the photo's tags; and the level of the ground that the photo shows.
+all counted from the photo's tags; and the level and slope of the ground below the camera.
 """
 
 from collections.abc import Iterator
@@ -13,11 +13,12 @@ from geodet.arrays import Floats
 from geodet.photos.links import Links
 from geodet.photos.rays import reach
 
-POSITION, TILT, TURN, GROUND = slice(0, 3), slice(3, 5), 5, 6
+POSE = 9
+POSITION, TILT, TURN, GROUND, SLOPE = slice(0, 3), slice(3, 5), 5, 6, slice(7, 9)
 TIE_ERROR = 0.003
 """In radians. It allows for a lens and a rolling shutter that the tags do not describe."""
 _RELIEF = 0.12
-"""How far ties lie above or below the ground's level, as a share of the height."""
+"""How far ties lie above or below a photo's ground, as a share of the height."""
 _LINKS_AT_ONCE = 256
 
 
@@ -33,33 +34,37 @@ def in_batches(links: Links) -> Iterator[Links]:
 
 
 def misfits(ends: Floats, rays: Floats) -> Floats:
-    """(links, ties, 3), in standard errors: the gap between a tie's two rays, east and north, and
-    how far the link's ties lie above its level. `ends` is (links, 2, 7).
+    """(links, ties, 4), in standard errors: the gap between a tie's two rays, east and north, and
+    how far the tie lies above the ground of either photo. `ends` is (links, 2, POSE).
 
-    A gap along the direction of parallax is mere relief, and counts for next to nothing. So
-    slopes, roofs and trees neither bend nor tilt the flight.
+    A gap along the direction of parallax is mere relief, and counts for next to nothing. So roofs
+    and trees do not bend the flight. That a photo has one ground for all its links is what keeps
+    them to one scale.
     """
     gaps, reaches, heights = _gaps(ends, rays)
-    parallax = reaches[:, 0] - reaches[:, 1]
-    gaps /= heights.mean(axis=1)[:, None, None]
-    rise = _rise(gaps, parallax).mean(axis=1, keepdims=True) / _RELIEF
-    gaps /= TIE_ERROR * _slant(reaches.mean(axis=1))
+    parallax, height = reaches[:, 0] - reaches[:, 1], heights.mean(axis=1)[:, None, None]
+    away = _meetings(ends, gaps, reaches, heights)[:, None] - ends[:, :, None, POSITION]
+    grounds = ends[..., GROUND, None] + _dot(away, ends[:, :, None, SLOPE])[..., 0]
+    above = (away[..., 2] + ends[..., 2:3] - grounds).swapaxes(1, 2) / (height * _RELIEF)
+
+    gaps /= height * TIE_ERROR * _slant(reaches.mean(axis=1))
     stretch = _slant(parallax / TIE_ERROR)
     gaps -= parallax * _dot(gaps, parallax) / (TIE_ERROR**2 * stretch * (stretch + 1))
-    return np.concatenate([gaps, np.broadcast_to(rise, stretch.shape)], axis=-1)
+    return np.concatenate([gaps, above], axis=-1)
 
 
 def tie_points(ends: Floats, rays: Floats) -> Floats:
     """(links, ties, 3): where the two rays of each tie pass closest."""
-    gaps, reaches, heights = _gaps(ends, rays)
-    drop = heights[:, :1, None] - _rise(gaps, reaches[:, 0] - reaches[:, 1])
-    return ends[:, :1, POSITION] + np.concatenate([reaches[:, 0] * drop, -drop], axis=-1)
+    return _meetings(ends, *_gaps(ends, rays))
 
 
-def _rise(gaps: Floats, parallax: Floats) -> Floats:
-    """How far up the rays come closest. From a hovering camera, which cannot tell, it is 0."""
-    rise: Floats = _dot(gaps, parallax) / (_dot(parallax, parallax) + (TIE_ERROR / _RELIEF) ** 2)
-    return rise
+def _meetings(ends: Floats, gaps: Floats, reaches: Floats, heights: Floats) -> Floats:
+    """A hovering camera cannot tell how high a tie is, which then stays at the link's level."""
+    parallax = reaches[:, 0] - reaches[:, 1]
+    rise = _dot(gaps, parallax) / (_dot(parallax, parallax) + (TIE_ERROR / _RELIEF) ** 2)
+    drop = heights[:, :1, None] - rise
+    points: Floats = ends[:, :1, POSITION] + np.concatenate([reaches[:, 0] * drop, -drop], axis=-1)
+    return points
 
 
 def _gaps(ends: Floats, rays: Floats) -> tuple[Floats, Floats, Floats]:
@@ -71,7 +76,7 @@ def _gaps(ends: Floats, rays: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
-    return a[..., :1] * b[..., :1] + a[..., 1:] * b[..., 1:]
+    return a[..., :1] * b[..., :1] + a[..., 1:2] * b[..., 1:2]
 
 
 def _slant(vectors: Floats) -> Floats:

@@ -35,7 +35,6 @@ def count_misses(
         high = np.array([photo.frame[middle, -1, 0], photo.frame[-1, middle, 1]]) * depths - margins
         shown = ((low < seen[:, :2]) & (seen[:, :2] < high)).all(axis=1)
         shown &= depths[:, 0] < _MOST_DEPTH * (photo.depth_m or 0)
-        shown &= cameras.blocks[best.photos[near]] == cameras.blocks[index]
         shown &= np.abs(flight.minutes[best.photos[near]] - flight.minutes[index]) < _MOST_MINUTES
         misses[near[shown]] += 1
     return misses

@@ -69,10 +69,10 @@ def write_preview(path: Path, images: Sequence[Panel], names: Sequence[str]) -> 
 
 def _number(draw: ImageDraw.ImageDraw, boxes: Floats, object_ids: Ints) -> None:
     """A box that is part of no object gets a cross."""
-    font = ImageFont.load_default(12)
+    font = ImageFont.load_default(16)
     for box, number in zip(boxes.tolist(), object_ids.tolist(), strict=True):
         text = str(number) if number > 0 else "x"
-        draw.text(box[:2], text, "white", font, stroke_width=1, stroke_fill="black")
+        draw.text(box[:2], text, "white", font, "ra", stroke_width=2, stroke_fill="black")
 
 
 def caption(picture: Image.Image, lines: Sequence[tuple[str, str]]) -> None:

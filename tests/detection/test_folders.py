@@ -1,0 +1,141 @@
+import json
+import shutil
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+from geopandas.testing import assert_geodataframe_equal
+
+import geodet
+from geodet.detection.api import PartialResultError, detect_run
+from geodet.detection.inputs import find_inputs
+from geodet.detection.options import Options
+from geodet.detection.outputs import Outputs
+from tests.detection.faulty import FaultyModel, interrupt
+from tests.helpers import GRID, blob_model, run_cli, scene, write_image, write_raster
+from tests.photos.car_park import car_park
+from tests.photos.simulator import Shot, fly
+
+
+@pytest.fixture
+def card(tmp_path):
+    """Six inputs of one chip each: two rasters, and then four photos."""
+    for index in range(2):
+        grid = GRID @ GRID.translation(0, 999 * index)
+        write_raster(tmp_path / "card" / f"{index}.tif", transform=grid)
+    shots = [Shot(east) for east in range(0, 32, 8)]
+    fly(tmp_path / "card", car_park([(10, 5), (13, 5)]), shots, size=(640, 480))
+    return tmp_path / "card"
+
+
+@pytest.fixture
+def interrupted(card):
+    """The output of a run that was stopped with four of the six done."""
+    output = card.with_name("cars.gpkg")
+    with pytest.raises(KeyboardInterrupt):
+        geodet.detect(card, output, model=FaultyModel(partial(interrupt, 4)), workers=1)
+    assert not output.exists()
+    return output
+
+
+def test_an_interrupted_run_resumes_and_leaves_no_journal(card, interrupted, blobs):
+    resumed = geodet.detect(card, interrupted, model=blobs, workers=2)
+    assert blobs.runner().chips == 2
+    assert_geodataframe_equal(resumed, geodet.detect(card, model=blobs))
+    assert sorted(path.name for path in card.parent.iterdir()) == ["card", "cars.gpkg"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"threshold": 0.6}, {"gsd_cm": 11}, {"nms_iou": 0.2}, {"model": blob_model(name="new")}],
+)
+def test_another_model_or_option_starts_afresh(change, card, interrupted, blobs):
+    options = {"model": blobs, **change}
+    geodet.detect(card, interrupted, **options)
+    assert options["model"].runner().chips == 6
+
+
+def test_a_changed_file_is_searched_again(card, interrupted, blobs):
+    write_raster(card / "0.tif", scene([]))
+    assert "0.tif" not in set(geodet.detect(card, interrupted, model=blobs).source)
+    assert blobs.runner().chips == 3
+
+
+def test_a_half_written_entry_is_searched_again(card, interrupted, blobs):
+    entry = next(card.parent.glob(".geodet-journal-*/*"))
+    entry.write_bytes(entry.read_bytes()[:-30])
+    assert len(geodet.detect(card, interrupted, model=blobs)) == 8
+    assert blobs.runner().chips == 3
+
+
+def test_one_raster_keeps_no_journal_and_imports_nothing_for_photos(ortho):
+    with pytest.raises(KeyboardInterrupt):
+        geodet.detect(ortho, ortho.with_name("a.gpkg"), model=FaultyModel(partial(interrupt, 0)))
+    assert list(ortho.parent.iterdir()) == [ortho]
+    script = "import sys, geodet; geodet.detect(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, ortho], text=True).split()
+    assert not {"geodet.photos", "scipy.spatial", "distributed"} & set(modules)
+
+
+def test_what_else_a_card_holds_is_skipped_with_a_reason(tmp_path):
+    reasons = {
+        "100/DJI_0001.JPG": None,
+        "100/DJI_0001.DNG": "raw",
+        "100/DJI_0002.MP4": "video",
+        "101/DJI_0001.jpg": None,
+        "M30/DJI_20240601120000_0001_W.JPG": None,
+        "M30/DJI_20240601120001_0001_Z.JPG": "zoom",
+        "M30/DJI_20240601120000_0001_T.JPG": "thermal",
+        "M30/DJI_20240601120009_0002_Z.JPG": None,
+        "M3M/DJI_20240601120000_0001_MS_NIR.TIF": "multispectral",
+        "odm/dtm.tif": "elevation",
+        "odm/plot_T.tif": None,
+    }
+    for name in [*reasons, "100/._DJI_0001.JPG", "100/notes.txt"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    found = {each.name: each.skip for each in find_inputs([tmp_path])}
+    assert found.keys() == reasons.keys()
+    for name, word in reasons.items():
+        assert word in found[name] if word else found[name] is None, name
+
+
+def test_the_command_names_a_bad_file_does_the_rest_and_exits_1(card):
+    whole = (card / "DJI_0000.JPG").read_bytes()
+    (card / "DJI_0000.JPG").write_bytes(whole[: len(whole) // 2])
+    shutil.copy(card / "DJI_0001.JPG", card / "DJI_0001_T.JPG")
+    done = run_cli("detect", card, "-o", card.with_name("a.gpkg"), "--json", "--threshold", 1)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "DJI_0000.JPG is damaged or incomplete" in done.stderr
+    statuses = [each["status"] for each in json.loads(done.stdout)["sources"]]
+    assert statuses[2:5] == ["failed", "nothing found", "skipped"]
+    assert card.with_name("a.gpkg").exists()
+
+
+def test_the_summary_keeps_the_outcomes_apart(card, blobs):
+    write_raster(card / "0.tif", scene([]))
+    write_image(card / "plain.png")
+    fly(card / "no_height", car_park([(0, 0)]), [Shot()], leave_out=["Altitude"])
+    (card / "bad.jpg").touch()
+    (card / "clip.mov").touch()
+    run = detect_run(card, Options(gsd_cm=12), blobs, Outputs.of(None, None, None, False), False)
+    sources = {each["source"]: each for each in run.summary()["sources"]}
+    assert {name: each["status"] for name, each in sources.items() if name[0] != "D"} == {
+        "0.tif": "nothing found",
+        "1.tif": "located",
+        "bad.jpg": "failed",
+        "clip.mov": "skipped",
+        "no_height/DJI_0000.JPG": "not located",
+        "plain.png": "not located",
+    }
+    assert "--height-m" in sources["no_height/DJI_0000.JPG"]["reason"]
+    assert (run.counts["car"], run.unlocated) == (5, 4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_is_not_utf8_fails_alone(ortho, blobs):
+    shutil.copy(ortho, ortho.with_name("caf\udce9.tif"))
+    with pytest.raises(PartialResultError, match="Rename the file") as caught:
+        geodet.detect(ortho.parent, model=blobs)
+    assert len(caught.value.detections) == 3
