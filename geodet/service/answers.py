@@ -29,15 +29,12 @@ def answer(search: Search, upload: Input, query: Query) -> bytes:
         if query.picture:
             document["picture"] = _picture(search, upload)
         return json.dumps(document, separators=(",", ":")).encode()
-    if query.format == "geojson" and not _is_on_map(run):
-        raise InputError(f"{upload.name} is not georeferenced, so it has no GeoJSON. Ask for json.")
+    if query.format == "geojson" and not on_earth(run.objects):
+        why = f" ({unplaced})" if (unplaced := run.findings[0].unplaced) else ""
+        raise InputError(f"{upload.name} is not georeferenced{why}, so it has no GeoJSON.")
     path = Path(upload.path).with_name(f"{RESULT_NAME}.{query.format}")
     Outputs.of(path, layer=None, preview=None, overwrite=False).write(search, run)
     return path.read_bytes()
-
-
-def _is_on_map(run: Run) -> bool:
-    return on_earth(run.objects) and not run.unlocated
 
 
 def _document(run: Run) -> dict[str, Any]:
@@ -52,7 +49,7 @@ def _document(run: Run) -> dict[str, Any]:
         "height": findings.size[1],
         "gsd_cm": findings.scale and findings.scale.mean_cm,
         "gsd_basis": findings.scale and findings.scale.basis,
-        "georeferenced": _is_on_map(run),
+        "georeferenced": on_earth(run.objects),
     }
 
 

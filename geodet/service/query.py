@@ -19,7 +19,7 @@ FORMATS = {
     "gpkg": "application/geopackage+sqlite3",
     "csv": "text/csv",
 }
-_OPTIONS = ("gsd_cm", "threshold", "classes", "bands", "source_crs")
+_OPTIONS = ("gsd_cm", "threshold", "classes", "height_m", "bands", "source_crs")
 _FIELDS = (*_OPTIONS, "format", "picture")
 
 
@@ -42,6 +42,7 @@ class Query:
         options = Options(
             gsd_cm=_number(fields, "gsd_cm"),
             threshold=_number(fields, "threshold"),
+            height_m=_number(fields, "height_m"),
             source_crs=_crs_code(fields.get("source_crs")),
             drivers=DRIVERS,
         ).with_lists(_classes(fields.getlist("classes"), card), fields.get("bands"))

@@ -18,6 +18,7 @@ from geodet.models.model import Model
 from geodet.models.store import model_for
 from geodet.service.app import create_app, error_body
 from geodet.service.limits import Limits
+from geodet.service.memory import hold_memory_level
 
 _SPARE_THREADS = 4  # for /health and refusals while every place is taken
 _SPARE_CONNECTIONS = 100
@@ -40,6 +41,7 @@ def run_server(
         Scanner(loaded, options.device, options.workers) as scanner,
     ):
         loaded.runner(device)  # so that a bad model fails now, and the first request is quick
+        hold_memory_level(scanner.workers)
         threads = scanner.workers + limits.waiting + _SPARE_THREADS
         settings: dict[str, Any] = {
             "sockets": [listener],

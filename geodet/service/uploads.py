@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 from werkzeug.datastructures import FileStorage
@@ -49,14 +50,15 @@ def _check(path: Path, name: str, limits: Limits) -> None:
     """Go by the header alone, since a small file can unpack to any size."""
     try:
         with (
-            rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"),
+            # Reading the CRS would leave a PROJ database open in each of the server's threads.
+            rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", GDAL_GEOREF_SOURCES="NONE"),
             DatasetReader(str(path), driver=DRIVERS, sharing=False) as dataset,
         ):
             # GDAL would open whatever file or URL this names, with any driver.
             if dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") is not None:
                 raise InputError(f"{name} refers to another file for its overviews.")
             _check_size(dataset, name, limits)
-    except (RasterioError, UnicodeError) as error:
+    except (RasterioError, CPLE_BaseError, UnicodeError) as error:
         if "not recognized as" in str(error):
             raise UnsupportedMediaType(f"{name} is not a TIFF, JPEG, PNG or WebP image.") from error
         raise InputError(f"{name} is damaged or incomplete: {reason(error)}.") from error

@@ -1,53 +1,38 @@
 import socket
 
-import cv2
 import geopandas
-import numpy as np
 import pytest
 
 import geodet
 from geodet.errors import GeodetError
 from geodet.service.limits import Limits
 from geodet.service.server import run_server
-from tests.helpers import PIXELS, real_data, run_cli, write_raster
+from tests.helpers import PIXELS, TINY_MODEL, real_data, run_cli
 from tests.service.servers import post, serving, upload
 
-
-@pytest.fixture(scope="module")
-def url():
-    with serving("-m", "geodet.cli", "serve", "--port", "0") as (process, url):
-        yield url
-    assert process.returncode == 0
+FIELDS = ["class", "confidence", *PIXELS]
 
 
-def drawn_cars(folder):
-    """Car-sized patches on asphalt. The bundled model need only find something in them."""
-    random = np.random.default_rng(0)
-    pixels = random.integers(80, 110, (600, 900, 3), np.uint8)
-    for left in range(30, 850, 60):
-        for top in range(30, 520, 110):
-            pixels[top + 3 : top + 49, left + 3 : left + 22] = 35
-            pixels[top : top + 45, left : left + 18] = random.integers(120, 255, 3)
-            pixels[
-                [*range(top + 10, top + 17), *range(top + 33, top + 38)], left + 2 : left + 16
-            ] = 30
-    return write_raster(folder / "a.tif", cv2.GaussianBlur(pixels, (3, 3), 0).transpose(2, 0, 1))
+def assert_all_agree(model, paths, folder):
+    with serving("-m", "geodet.cli", "serve", "--port", "0", "--model", model) as (process, url):
+        answers = [upload(url, path)[1] for path in paths]
+    assert url.startswith("http://127.0.0.1:") and process.returncode == 0
+    for path, answer in zip(paths, answers, strict=True):
+        output = folder / f"{path.stem}.gpkg"
+        assert run_cli("detect", path, "-o", output, "--model", model).returncode == 0
+        by_command = geopandas.read_file(output, layer=path.stem)[FIELDS].to_numpy().tolist()
+        by_python = geodet.detect(path, model=model)[FIELDS].to_numpy().tolist()
+        by_service = [[d["class"], d["confidence"], *d["bbox"]] for d in answer["detections"]]
+        assert by_service and by_service == by_python == by_command and answer["georeferenced"]
 
 
-@pytest.mark.parametrize("real", [False, True])
-def test_service_python_and_command_line_give_the_same_boxes(real, url, tmp_path):
-    path = real_data("orthos/mashiki_carpark.tif") if real else drawn_cars(tmp_path)
-    assert run_cli("detect", path, "-o", tmp_path / "a.gpkg", "--threshold", 0.01).returncode == 0
-    fields = ["class", "confidence", *PIXELS]
-    by_command = geopandas.read_file(tmp_path / "a.gpkg", layer="a")[fields].to_numpy().tolist()
-    by_python = geodet.detect(path, threshold=0.01)[fields].to_numpy().tolist()
-    _, answer = upload(url, path, threshold="0.01")
-    by_service = [[d["class"], d["confidence"], *d["bbox"]] for d in answer["detections"]]
-    assert by_service and by_service == by_python == by_command
+def test_service_python_and_command_line_give_the_same_boxes(ortho, tmp_path):
+    assert_all_agree(TINY_MODEL, [ortho], tmp_path)
 
 
-def test_the_default_address_is_loopback(url):
-    assert url.startswith("http://127.0.0.1:")
+def test_they_agree_on_a_real_orthomosaic_and_a_drone_photo(tmp_path):
+    names = ["orthos/mashiki_carpark.tif", "photos/brighton_beach/DJI_0027.JPG"]
+    assert_all_agree("cars", list(map(real_data, names)), tmp_path)
 
 
 @pytest.mark.parametrize("chunked", [False, True])

@@ -138,9 +138,11 @@ function drawHistogram(detections) {
   for (const { confidence } of detections) {
     counts[Math.min(Math.max(Math.floor(position(confidence)), 0), BARS - 1)] += 1;
   }
+  // The least sure boxes far outnumber the rest, and would flatten them.
+  const full = Math.max(...counts.slice(3), 1);
   const bars = counts.map((count, index) => {
     const bar = document.createElement("i");
-    bar.style.height = `${100 * Math.sqrt(count / Math.max(...counts, 1))}%`;
+    bar.style.height = `${100 * Math.sqrt(Math.min(count / full, 1))}%`;
     bar.classList.toggle("kept", index + 0.5 >= position(slider.valueAsNumber));
     return bar;
   });
