@@ -29,6 +29,10 @@ DRIVERS = {
     ".csv": "CSV",
 }
 _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
+# Boxes in pixels have no CRS, and a Shapefile has neither long field names nor times of day.
+_EXPECTED_WARNINGS = (
+    "'crs' was not provided|Normalized/laundered field|.* though DateTime requested"
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Target:
         path = self.path.resolve()
         try:
             with draft_of(path) as draft, warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "'crs' was not provided")
+                warnings.filterwarnings("ignore", _EXPECTED_WARNINGS)
                 if not self.holds_layers:
                     self._write_single(frame, draft)
                     self._publish_single(draft, path)

@@ -17,6 +17,7 @@ from PIL import Image
 
 import geodet
 from geodet.models.card import ClassInfo
+from geodet.vector.writing import Target
 from tests.helpers import BOXES, ROOT, UTM, blob_model, scene, write_raster
 
 QGIS_PYTHON = os.environ.get("QGIS_PYTHON", "/usr/bin/python3")
@@ -44,8 +45,9 @@ cli.main()
 
 def jobs_in(folder):
     ortho = write_raster(folder / "-my ortho's.tif")
-    odd = blob_model(classes=[ClassInfo(ODD_CLASS), ClassInfo("pool")])
-    geodet.detect(ortho, folder / "one.gpkg", model=odd, classes=[ODD_CLASS])
+    found = geodet.detect(ortho, model=blob_model(classes=[ClassInfo(ODD_CLASS)]))
+    context = {"footprints": found.drop(columns="class")}
+    Target.of(folder / "one.gpkg").write(found, context, classes=[ODD_CLASS])
     plots = geopandas.GeoSeries([shapely.box(0, 0, 1, 1)], crs=UTM)
     plots.to_file(folder / "project.gpkg", layer="plots", VERSION="1.2")
     (program := folder / "my geodet").write_text(PROGRAM)
@@ -63,9 +65,12 @@ def jobs_in(folder):
             "assigned_crs": assigned_crs,
         }
 
-    picture = folder / "map.png"
+    def render(layer, picture):
+        return {"layer": folder / layer, "raster": ortho, "picture": folder / picture, "zoom": 2}
+
     return {
-        "render": {"layer": folder / "one.gpkg", "raster": ortho, "picture": picture, "zoom": 2},
+        "render": render("one.gpkg", "map.png"),
+        "footprints": render("one.gpkg|layername=one_footprints", "footprints.png"),
         "plain": detect(),
         "options": detect(
             CLASSES="car",
@@ -125,6 +130,14 @@ def test_a_geopackage_opens_as_outlines_with_a_legend_even_for_one_class(reports
         red, green, blue = pixels[middle, left]
         assert min(red, green) > 170 and blue < 50
         assert (pixels[top + 4 : bottom - 4, left + 4 : right - 4] == 230).all()
+
+
+def test_footprints_do_not_hide_the_imagery(reports, folder):
+    assert reports["footprints"]["renderer"] == "singleSymbol"
+    pixels = np.asarray(Image.open(folder / "footprints.png").convert("RGB"))
+    left, top, right, bottom = np.multiply(BOXES[0], 2)
+    assert (pixels[top + 4 : bottom - 4, left + 4 : right - 4] == 230).all()
+    assert (pixels[top + 9, left - 1] > 100).all()  # a white line on the dark ground
 
 
 def test_the_algorithm_adds_the_styled_layer(reports):
