@@ -49,12 +49,13 @@ def hectares(zones: geopandas.GeoSeries) -> Floats:
         dense = shapely.segmentize(zones.to_numpy(), shapely.length(zones.to_numpy()) / 32)
         degrees = geopandas.GeoSeries(dense, crs=zones.crs).to_crs(4326)
         measure = degrees.crs.get_geod().geometry_area_perimeter
-        areas = np.array([measure(zone)[0] for zone in shapely.orient_polygons(degrees.to_numpy())])
+        oriented = shapely.orient_polygons(degrees.to_numpy())
+        areas: Floats = np.array([measure(zone)[0] for zone in oriented])
     else:  # a local site grid
         areas = shapely.area(zones.to_numpy()) * zones.crs.axis_info[0].unit_conversion_factor ** 2
     if not (areas > 0).all():
         raise InputError(f"The zones' coordinates lie outside their CRS, {zones.crs.name}.")
-    return np.asarray(areas) / _SQUARE_METRES_A_HECTARE
+    return areas / _SQUARE_METRES_A_HECTARE
 
 
 def _centres(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> geopandas.GeoSeries:
