@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array, diags_array
-from scipy.sparse.linalg import spsolve
+from scipy.sparse import bsr_array
+from scipy.sparse.linalg import cg
 
 from geodet.arrays import Bools, Floats, Ints
 from geodet.photos.flight import Flight, connected
@@ -110,12 +110,9 @@ def _solve(flight: Flight, links: Links) -> Floats:
     for tolerance in _TOLERANCES:
         off = poses - tagged
         off[:, TURN] = _wrapped(off[:, TURN])
-        weights = ((errors / (errors**2 + (off / _WRONG_TAG) ** 2)) ** 2).ravel()
-        normal, gradient = _tie_equations(poses, links, tolerance)
-        normal += diags_array(weights)
-        gradient += weights * off.ravel()
-        step = spsolve(normal.tocsc(), gradient, permc_spec="MMD_AT_PLUS_A")
-        poses -= step.reshape(poses.shape)
+        weights = (errors / (errors**2 + (off / _WRONG_TAG) ** 2)) ** 2
+        blocks, gradient = _tie_equations(poses, links, tolerance)
+        poses -= _step(links, blocks, weights, gradient + weights * off)
         poses[:, GROUND] = np.minimum(poses[:, GROUND], poses[:, 2] - 0.2 * flight.heights)
     return poses
 
@@ -134,8 +131,9 @@ def _tags(flight: Flight) -> tuple[Floats, Floats]:
     return poses, errors
 
 
-def _tie_equations(poses: Floats, links: Links, tolerance: float) -> tuple[coo_array, Floats]:
-    blocks, gradient = [], np.zeros(poses.size)
+def _tie_equations(poses: Floats, links: Links, tolerance: float) -> tuple[Floats, Floats]:
+    """Each link's part of the normal matrix, as (links, 2, POSE, 2, POSE), and the gradient."""
+    blocks, gradient = [], np.zeros_like(poses)
     nudges = _NUDGE * np.eye(2 * POSE).reshape(-1, 2, POSE)
     for some in in_batches(links):
         ends = poses[some.pairs]
@@ -146,14 +144,29 @@ def _tie_equations(poses: Floats, links: Links, tolerance: float) -> tuple[coo_a
         weighted = slopes * trust.repeat(gaps.shape[-1], axis=1)[:, None]
         blocks.append(weighted @ slopes.swapaxes(1, 2))
         pulls = weighted @ gaps.reshape(len(some), -1, 1)
-        np.add.at(gradient, _unknowns(some), pulls[..., 0])
-    unknowns = _unknowns(links).astype(np.int32)
-    places = (unknowns.repeat(2 * POSE), np.tile(unknowns, 2 * POSE).ravel())
-    return coo_array((np.concatenate(blocks).ravel(), places), (poses.size,) * 2).tocsr(), gradient
+        np.add.at(gradient, some.pairs, pulls.reshape(-1, 2, POSE))
+    return np.concatenate(blocks).reshape(-1, 2, POSE, 2, POSE), gradient
 
 
-def _unknowns(links: Links) -> Ints:
-    return (POSE * links.pairs[..., None] + np.arange(POSE)).reshape(-1, 2 * POSE)
+def _step(links: Links, blocks: Floats, weights: Floats, gradient: Floats) -> Floats:
+    """By conjugate gradients, whose time and memory grow with the links, unlike a factoring's."""
+    photos = np.arange(len(gradient))
+    own = weights[..., None] * np.eye(POSE)
+    for end in (0, 1):
+        np.add.at(own, links.pairs[:, end], blocks[:, end, :, end])
+    rows, columns = np.hstack([[photos, photos], links.pairs.T, links.pairs.T[::-1]])
+    parts = np.concatenate([own, blocks[:, 0, :, 1], blocks[:, 1, :, 0]])
+    normal, rough_inverse = (
+        _sparse(parts, rows, columns),
+        _sparse(np.linalg.inv(own), photos, photos),
+    )
+    step: Floats = cg(normal, gradient.ravel(), rtol=1e-6, maxiter=3000, M=rough_inverse)[0]
+    return step.reshape(gradient.shape)
+
+
+def _sparse(blocks: Floats, rows: Ints, columns: Ints) -> bsr_array:
+    order = np.argsort(rows, kind="stable")
+    return bsr_array((blocks[order], columns[order], np.append(0, np.bincount(rows).cumsum())))
 
 
 def _wrapped(radians: Floats) -> Floats:

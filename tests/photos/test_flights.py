@@ -7,11 +7,13 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
+from scipy.spatial.distance import pdist
 
 import geodet
 from geodet.photos.flight import Flight
 from geodet.photos.links import neighbours
 from geodet.photos.reading import read_photo
+from geodet.vector.reading import COMPANIONS
 from tests.helpers import PIXELS, UTM, real_data, write_raster
 from tests.photos.car_park import CARS, car_park, errors_m
 from tests.photos.simulator import NOON, Shot, as_tagged, fly, lawnmower
@@ -171,9 +173,15 @@ def test_pairs_grow_with_the_photos_and_join_the_lines(flight):
     assert len(np.unique(pairs[pairs[:, 0] // 60 != pairs[:, 1] // 60])) == len(places)
 
 
-def test_the_reversed_line_of_a_real_flight_is_turned_round(tmp_path, blobs):
-    folder = real_data("photos/brighton_beach")
-    geodet.detect(folder, tmp_path / "a.gpkg", model=blobs, threshold=1, classes="pool")
-    footprints = geopandas.read_file(tmp_path / "a.gpkg", layer="a_footprints")
+def test_a_real_flight_with_a_reversed_line(tmp_path):
+    cars = geodet.detect(real_data("photos/brighton_beach"), output := tmp_path / "a.gpkg")
+    footprints, seen = (geopandas.read_file(output, layer=f"a_{n}") for n in COMPANIONS[:2])
     assert (footprints.heading_fix.abs() > 170).tolist() == [True] * 6 + [False] * 6
     assert footprints.heading.between(35, 60).all() and footprints.links.min() >= 2
+    assert pdist(cars.centroid.get_coordinates()).min() > 2
+
+    # The pale blue car by the round shelter, from both lines.
+    spots = {"DJI_0027.JPG": (3820, 970), "DJI_0028.JPG": (3810, 260), "DJI_0031.JPG": (2550, 660)}
+    boxes = shapely.box(*seen[PIXELS].to_numpy().T)
+    on_it = [(seen.source == name) & shapely.contains_xy(boxes, *at) for name, at in spots.items()]
+    assert seen.object_id[np.any(on_it, axis=0)].value_counts().tolist() == [3]
