@@ -55,6 +55,12 @@ def map_features(
     return frames[0] if len(frames) == 1 else pandas.concat(frames, ignore_index=True)
 
 
+def stacked(*tables: pandas.DataFrame) -> pandas.DataFrame:
+    """Tables end to end. Whole numbers stay whole in a field that only some of them have."""
+    nullable = (t.astype(dict.fromkeys(t.select_dtypes("integer"), "Int64")) for t in tables)
+    return pandas.concat(nullable, ignore_index=True)
+
+
 def ground_corners(findings: Findings, boxes: Floats) -> Floats:
     assert findings.placement is not None
     if not len(boxes):

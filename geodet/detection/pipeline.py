@@ -10,7 +10,7 @@ import numpy as np
 import pandas
 import shapely
 
-from geodet.detection.features import pixel_features, pixel_table
+from geodet.detection.features import pixel_features, pixel_table, stacked
 from geodet.detection.findings import Findings
 from geodet.detection.inputs import Input
 from geodet.detection.journal import Journal, open_journal
@@ -115,6 +115,4 @@ def _side_by_side(
     """A raster has no date and no ties to the photos, so their objects are not merged."""
     if shapely.STRtree(from_rasters.geometry).query(footprints.geometry, "intersects").size:
         log.warning("Photos and rasters show the same ground; objects there are counted in both.")
-    whole_numbers = dict.fromkeys(from_photos.select_dtypes("integer"), "Int64")
-    both = pandas.concat([from_rasters, from_photos.astype(whole_numbers)], ignore_index=True)
-    return both[from_photos.columns]
+    return stacked(from_rasters, from_photos)[from_photos.columns]

@@ -7,6 +7,7 @@ from typing import Any
 import geopandas
 import pandas
 
+from geodet.detection.features import stacked
 from geodet.detection.findings import Findings
 from geodet.version import VERSION
 
@@ -39,7 +40,7 @@ class Run:
         """`objects`, followed by rows with no geometry for the boxes that could not be placed."""
         if not self.unlocated:
             return self.objects
-        return pandas.concat([self.objects, self.companions["unlocated"]], ignore_index=True)
+        return stacked(self.objects, self.companions["unlocated"])
 
     def metadata(self) -> dict[str, str]:
         levels = self.thresholds
