@@ -15,6 +15,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+plugin:
+	mkdir -p dist
+	$(PYTHON) -m zipfile -c dist/geodet_qgis.zip qgis_plugin/geodet_qgis
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable .

@@ -17,7 +17,7 @@ from geodet.imagery.raster import Raster
 from geodet.labels.coco import read_json
 from geodet.labels.dataset import Dataset, Scene
 from geodet.models.card import class_key
-from geodet.vector.reading import read_layer
+from geodet.vector.reading import read_csv, read_layer
 
 
 def read_predictions(path: Path, dataset: Dataset, scenes: Sequence[Scene]) -> list[Detections]:
@@ -62,12 +62,7 @@ def _from_coco(results: list[dict[str, Any]], scenes: Sequence[Scene]) -> pandas
 
 
 def _from_layer(path: Path, scenes: Sequence[Scene]) -> pandas.DataFrame:
-    if path.suffix.lower() == ".csv":
-        table = pandas.read_csv(path, dtype=str, keep_default_na=False)
-        for column in ("class", "source"):  # undo the guard against formulas
-            table[column] = table[column].str.replace(r"^'(?=[=+\-@])", "", regex=True)
-    else:
-        table = read_layer(path)
+    table = read_csv(path) if path.suffix.lower() == ".csv" else read_layer(path)
     images = list(dict.fromkeys(scene.path for scene in scenes))
     if set(PIXEL_COLUMNS) <= set(table):
         table["image"] = table["source"].map(_images_by_source(table["source"].unique(), images))

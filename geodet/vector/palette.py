@@ -1,4 +1,4 @@
-"""One colour a class, the same in previews, styles, reports and the web page."""
+"""The colours of classes in previews, styles, label sheets and the web page."""
 
 _COLOURS = ("#ffe600", "#ff3d9a", "#00e5ff", "#ff7a1a", "#6dff3d", "#b583ff", "#ff3b30", "#ffffff")
 
