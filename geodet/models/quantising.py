@@ -22,8 +22,11 @@ _GREY = 114
 _TO_PLANES, _TO_PIXELS = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
-def quantise(graph: bytes, batches: Iterable[Pixels]) -> bytes:
-    """`batches` of typical images set the range of every activation."""
+def quantise(graph: bytes, crops: Iterable[Pixels]) -> bytes:
+    """Each activation's range is its mean range over typical `crops`.
+
+    Clipping the rare extremes costs less accuracy than the coarser steps that would hold them.
+    """
     runtime()
     from onnxruntime import quantization
 
@@ -40,7 +43,7 @@ def quantise(graph: bytes, batches: Iterable[Pixels]) -> bytes:
     body = [node.name for node in exact.graph.node if node.output[0] in planes]
 
     class Feed(quantization.CalibrationDataReader):  # type: ignore[misc]
-        feeds = ({"images": each, "threshold": np.array([0.5], np.float32)} for each in batches)
+        feeds = ({"images": crop[None], "threshold": np.array([0.5], np.float32)} for crop in crops)
 
         def get_next(self) -> dict[str, Any] | None:
             return next(self.feeds, None)
@@ -58,6 +61,7 @@ def quantise(graph: bytes, batches: Iterable[Pixels]) -> bytes:
                 per_channel=True,
                 reduce_range=True,
                 activation_type=quantization.QuantType.QUInt8,
+                extra_options={"CalibMovingAverage": True},
             )
             rounded = onnx.load(path)
     finally:

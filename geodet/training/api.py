@@ -143,7 +143,7 @@ def train(
 
     crops = sampler.around_objects(16, calibration.MARGIN_CROP_PX).to(device)
     card = replace(card, margin_px=calibration.measure_margin(network, crops, card))
-    typical = (sampler.batch(step).images.numpy() for step in range(_QUANTISING_BATCHES))
+    typical = [crop.numpy() for n in range(_QUANTISING_BATCHES) for crop in sampler.batch(n).images]
     model = calibration.fastest_form(pack(network, card), typical, held_out)
     model, evaluations = calibration.calibrated(model, dataset, further, device, deadline)
     save_model(model, output)
