@@ -9,6 +9,7 @@ from geodet.arrays import Floats, Ints
 from geodet.evaluation.matching import IN_CROWD
 
 _RECALL_POINTS = np.linspace(0, 1, 101)
+_COUNT_WEIGHT = 0.1  # a count that is 10% off weighs as much as 0.01 of F1
 SWEEP = np.arange(1, 100) / 100
 
 
@@ -75,6 +76,11 @@ class Ranking:
     @cached_property
     def sweep(self) -> list[OperatingPoint]:
         return [self.at(threshold) for threshold in SWEEP.tolist()]
+
+    def for_counting(self) -> OperatingPoint | None:
+        """Near the best F1, where misses and false alarms also about cancel in a count."""
+        useful = (point for point in self.sweep if point.hits)
+        return max(useful, key=lambda p: p.f1 - _COUNT_WEIGHT * abs(p.count_error), default=None)
 
     def recommend(
         self, precision: float | None = None, recall: float | None = None

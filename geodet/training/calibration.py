@@ -85,8 +85,7 @@ def calibrated(
 
 
 def _with_thresholds(card: Card, scores: Scores) -> Card:
-    """Give each class the threshold with the best F1."""
-    best = {name: ranking.recommend() for name, ranking in scores.classes.items()}
+    best = {name: ranking.for_counting() for name, ranking in scores.classes.items()}
     classes = [
         replace(info, threshold=point.threshold) if (point := best.get(info.name)) else info
         for info in card.classes

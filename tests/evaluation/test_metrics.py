@@ -111,3 +111,12 @@ def test_thresholds_are_recommended_for_f1_precision_or_recall():
     assert 0.7 < ranking.recommend(precision=1).threshold <= 0.8
     assert ranking.recommend(recall=1).threshold <= 0.3
     assert ranking.recommend(precision=1, recall=1) is None
+
+
+def test_the_threshold_for_counting_gives_up_a_little_f1_for_the_right_count():
+    boxes = row_of_boxes(8)
+    labels = [Label("a", box) for box in boxes[[1, 3, 6]]]
+    found = Detections(boxes, np.arange(9, 1, -1) / 10, np.zeros(8, int))
+    scores = score([scene_of([*labels, Label("a", (0, 50, 9, 59))])], [found], NAMES)
+    assert scores.classes["a"].recommend().count_error == 0.75
+    assert scores.classes["a"].for_counting().count_error == 0
