@@ -15,6 +15,7 @@ from onnx import helper, numpy_helper
 
 from geodet.arrays import Pixels
 from geodet.models.cpu_runner import runtime
+from geodet.models.equalising import equalise
 from geodet.network.detector import IMAGENET_MEAN, IMAGENET_STD, Predictor
 
 _MAX_WEIGHT = 63  # CPUs without VNNI add pairs of products in 16 bits, which 8-bit weights overflow
@@ -23,13 +24,12 @@ _TO_PLANES, _TO_PIXELS = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
 def quantise(graph: bytes, crops: Iterable[Pixels]) -> bytes:
-    """Each activation's range is its mean range over typical `crops`.
-
-    Clipping the rare extremes costs less accuracy than the coarser steps that would hold them.
-    """
+    """Typical `crops` set the range of every activation."""
     runtime()
     from onnxruntime import quantization
 
+    feeds = [{"images": crop[None], "threshold": np.array([0.5], np.float32)} for crop in crops]
+    graph = equalise(graph, feeds)
     exact = onnx.load_from_string(graph)
     convolutions = [node for node in exact.graph.node if node.op_type == "Conv"]
     # The heads' last layers stay exact, so that scores and boxes do not come in steps.
@@ -43,10 +43,8 @@ def quantise(graph: bytes, crops: Iterable[Pixels]) -> bytes:
     body = [node.name for node in exact.graph.node if node.output[0] in planes]
 
     class Feed(quantization.CalibrationDataReader):  # type: ignore[misc]
-        feeds = ({"images": crop[None], "threshold": np.array([0.5], np.float32)} for crop in crops)
-
         def get_next(self) -> dict[str, Any] | None:
-            return next(self.feeds, None)
+            return feeds.pop() if feeds else None
 
     logging.disable(logging.WARNING)  # it gives advice through the root logger
     try:
@@ -61,7 +59,6 @@ def quantise(graph: bytes, crops: Iterable[Pixels]) -> bytes:
                 per_channel=True,
                 reduce_range=True,
                 activation_type=quantization.QuantType.QUInt8,
-                extra_options={"CalibMovingAverage": True},
             )
             rounded = onnx.load(path)
     finally:

@@ -40,6 +40,7 @@ from geodet.training.transfer import starting_network
 log = logging.getLogger(__name__)
 
 _QUANTISING_BATCHES = 4
+_FINE_TUNING_RATE = 0.4
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ def train(
     check_target(report, overwrite)
     device = choose_device(device)
     base = None if from_model is None else load_model(from_model)
+    if base is not None:  # what it knows is worth keeping
+        settings = replace(settings, learning_rate=_FINE_TUNING_RATE * settings.learning_rate)
 
     dataset = with_splits(load_dataset(data, labels, aoi, gsd_cm, class_field))
     mention_problems(dataset)

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,6 +20,7 @@ from geodet.labels.dataset import Dataset, Scene
 from geodet.models.card import Card
 from geodet.models.model import Model
 from geodet.models.quantising import quantise
+from geodet.models.runner import Candidates, Runner
 from geodet.network.detector import Detector
 
 log = logging.getLogger(__name__)
@@ -78,9 +81,7 @@ def calibrated(
         split, scenes = each.to_score(None)
         evaluation = Evaluation.of_model(score_on(model, scenes, device), card, each.name, split)
         entries.append(evaluation.card_entry(each.name))
-    coarsest = _coarsest_gsd_cm(
-        model, dataset.split("valid"), scores["valid"].map50, device, deadline - 6
-    )
+    coarsest = _coarsest_gsd_cm(model, dataset.split("valid"), device, deadline - 12)
     return model.with_card(replace(card, coarsest_gsd_cm=coarsest, scores=entries)), evaluations
 
 
@@ -94,16 +95,34 @@ def _with_thresholds(card: Card, scores: Scores) -> Card:
 
 
 def _coarsest_gsd_cm(
-    model: Model, scenes: Sequence[Scene], map50: float, device: str, deadline: float
+    model: Model, scenes: Sequence[Scene], device: str, deadline: float
 ) -> float | None:
-    """The coarsest resolution, of those tried by the deadline, at which AP50 holds up."""
+    """The coarsest resolution, of those tried by the deadline, that is not worth enlarging."""
     coarsest = preferred = model.card.gsd_cm
     for factor in _COARSER:
         if preferred is None or time.monotonic() > deadline:
             break
         gsd_cm = round(preferred * factor, 1)
-        card = replace(model.card, gsd_cm=gsd_cm, coarsest_gsd_cm=gsd_cm)
-        if score_on(model.with_card(card), scenes, device).map50 < map50 - _TOLERATED_AP50_LOSS:
+        coarse = model.with_card(replace(model.card, gsd_cm=gsd_cm, coarsest_gsd_cm=gsd_cm))
+        with Scanner(coarse, runner=_Enlarging(model.runner(device), factor)) as scanner:
+            enlarged = score_model(scanner, scenes).map50
+        if score_on(coarse, scenes, device).map50 < enlarged - _TOLERATED_AP50_LOSS:
             break
         coarsest = gsd_cm
     return coarsest
+
+
+class _Enlarging:
+    """A runner that enlarges chips first, as detection would enlarge imagery that coarse."""
+
+    batch_size = 1
+
+    def __init__(self, runner: Runner, factor: float) -> None:
+        self.device, self._runner, self._factor = runner.device, runner, factor
+
+    def __call__(self, images: Sequence[Pixels], threshold: float) -> list[Candidates]:
+        (image,), factor = images, self._factor
+        large = cv2.resize(image, None, fx=factor, fy=factor)
+        padding = [(0, -side % CELL_PX) for side in large.shape[:2]]
+        ((found, origins, _),) = self._runner([np.pad(large, [*padding, (0, 0)])], threshold)
+        return [Candidates(found.with_boxes(found.boxes / factor), origins / factor)]

@@ -9,7 +9,10 @@ import geodet
 from geodet.boxes import iou
 from geodet.errors import ModelError, UsageError
 from geodet.models import devices
+from geodet.models.cpu_runner import CpuRunner
+from geodet.models.equalising import equalise
 from geodet.models.exchange import export_onnx
+from geodet.models.quantising import quantise
 from geodet.models.store import bundled_names, model_for
 from geodet.models.torch_runner import TorchRunner
 from tests.helpers import BOXES, TINY_MODEL, assert_boxes, scene
@@ -31,6 +34,18 @@ def test_a_model_of_format_1_gives_the_same_boxes_in_both_runners():
     np.testing.assert_allclose(graph.boxes, network.boxes, atol=0.01)
     np.testing.assert_allclose(graph.scores, network.scores, atol=1e-4)
     assert (iou(np.array(BOXES)[:, None], graph.boxes).max(axis=1) > 0.7).all()
+
+
+def test_equalising_changes_no_score_and_quantising_changes_them_little():
+    graph = geodet.load_model(TINY_MODEL).graph
+    crops = [IMAGE, IMAGE[::-1].copy()]
+    feeds = [{"images": IMAGE[None], "threshold": np.zeros(1, np.float32)}]
+    exact, even, rounded = (
+        CpuRunner(each, "tiny")([IMAGE], 0)[0].detections.scores
+        for each in (graph, equalise(graph, feeds), quantise(graph, crops))
+    )
+    np.testing.assert_allclose(even, exact, atol=1e-4)
+    assert 0 < np.abs(rounded - exact).max() < 0.1
 
 
 @pytest.mark.parametrize("name", bundled_names())
