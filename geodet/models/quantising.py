@@ -24,7 +24,10 @@ _TO_PLANES, _TO_PIXELS = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
 def quantise(graph: bytes, crops: Iterable[Pixels]) -> bytes:
-    """Typical `crops` set the range of every activation."""
+    """Each activation's range is its mean range over typical `crops`.
+
+    Clipping the rare extremes costs less accuracy than the coarser steps that would hold them.
+    """
     runtime()
     from onnxruntime import quantization
 
@@ -59,6 +62,7 @@ def quantise(graph: bytes, crops: Iterable[Pixels]) -> bytes:
                 per_channel=True,
                 reduce_range=True,
                 activation_type=quantization.QuantType.QUInt8,
+                extra_options={"CalibMovingAverage": True},
             )
             rounded = onnx.load(path)
     finally:
