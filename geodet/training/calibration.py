@@ -26,6 +26,7 @@ from geodet.network.detector import Detector
 log = logging.getLogger(__name__)
 
 MARGIN_CROP_PX = 448
+_SCORING_SECONDS = 25
 _COARSER = (1.25, 1.5, 1.75)
 _TOLERATED_AP50_LOSS = 0.01
 _TOLERATED_ROUNDING_LOSS = 0.005
@@ -72,6 +73,8 @@ def calibrated(
     model: Model, dataset: Dataset, further: Sequence[Dataset], device: str, deadline: float
 ) -> tuple[Model, list[Evaluation]]:
     """Fill in the card from the finished model, run as users will run it."""
+    coarsest = _coarsest_gsd_cm(model, dataset.split("valid"), device, deadline - _SCORING_SECONDS)
+    model = model.with_card(replace(model.card, coarsest_gsd_cm=coarsest))
     splits = [split for split in ("valid", "test") if dataset.split(split)]
     scores = {split: score_on(model, dataset.split(split), device) for split in splits}
     card = _with_thresholds(model.card, scores["valid"])
@@ -81,8 +84,7 @@ def calibrated(
         split, scenes = each.to_score(None)
         evaluation = Evaluation.of_model(score_on(model, scenes, device), card, each.name, split)
         entries.append(evaluation.card_entry(each.name))
-    coarsest = _coarsest_gsd_cm(model, dataset.split("valid"), device, deadline - 12)
-    return model.with_card(replace(card, coarsest_gsd_cm=coarsest, scores=entries)), evaluations
+    return model.with_card(replace(card, scores=entries)), evaluations
 
 
 def _with_thresholds(card: Card, scores: Scores) -> Card:
