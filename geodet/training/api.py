@@ -36,6 +36,7 @@ from geodet.training.presets import PRESETS, Preset
 from geodet.training.recipe import described, recipe_setting, scoring_sets
 from geodet.training.sampling import Sampler
 from geodet.training.transfer import starting_network
+from geodet.version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +132,7 @@ def train(
     scored = len(dataset.split("test")) + sum(len(each.scenes) for each in further)
     after = 2 + scored / len(held_out)
     budget = Budget(steps, deadline - _finishing_seconds(network, card) if minutes else None, after)
-    run = (card, preset, trainable_stages, minutes, steps, augment, seed, base and base.weights)
+    run = (VERSION, card, settings, minutes, steps, augment, seed, base and base.weights)
     with progress_bar("Training", progress) as bar:
 
         def show(record: Record) -> None:
