@@ -55,7 +55,7 @@ def sahi(model, source, gsd_cm):
     for path in rasters(source):
         # SAHI knows no ground resolution, so it is handed the image at the right one.
         with rasterio.open(path, num_threads="all_cpus") as raster:
-            shape = [round(side * factor) for side in raster.shape]
+            shape = tuple(round(side * factor) for side in raster.shape)
             image = raster.read([1, 2, 3], out_shape=shape).transpose(1, 2, 0).copy()
         slices = {"slice_height": 640, "slice_width": 640}
         slices |= {"overlap_height_ratio": 0.05, "overlap_width_ratio": 0.05}

@@ -20,7 +20,7 @@ from geodet.models.runner import Runner
 from geodet.parallel import map_ahead
 from geodet.tiling import Chip, merge, owned_by, plan_chips
 
-DEFAULT_CHIP_PX = 768
+DEFAULT_CHIP_PX = 1024
 MAX_CANDIDATES = 20_000_000
 
 Progress = Callable[[float], object]
@@ -69,6 +69,8 @@ class Scanner:
 
     def plan(self, view: View, region: Any = None) -> list[Chip]:
         size, margin = self.chip_size, self.card.margin_px
+        if view.level.by_rows and view.width > 4 * size:
+            size //= 2  # a whole row of chips has to stay in memory
         if fixed := self.model.chip_px:
             size = fixed if max(view.extent) <= fixed else fixed - 2 * margin
         return plan_chips(view, size, margin, region)
@@ -128,8 +130,12 @@ def _run_batch(runner: Runner, view: View, thresholds: Floats, chips: Sequence[C
         if (rgba := view.read(chip.context)) is None:
             continue
         alpha = cv2.extractChannel(rgba, 3)
-        if alpha[chip.core.within(chip.context)].any():
-            by_shape[alpha.shape].append((chip, alpha, cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)))
+        if (needed := chip.trimmed(alpha)) is None:
+            continue
+        if runner.batch_size == 1:  # a GPU gains more from chips of one shape
+            part = needed.context.within(chip.context)
+            chip, rgba, alpha = needed, rgba[part], alpha[part]
+        by_shape[alpha.shape].append((chip, alpha, cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)))
 
     parts = []
     for alike in by_shape.values():

@@ -13,7 +13,7 @@ import numpy as np
 from geodet.arrays import Pixels
 from geodet.imagery.window import Window, round_up
 
-_CACHE_BYTES = 48 << 20
+_CACHE_BYTES = 32 << 20
 _TILE_PX = 512
 _SLAB_PIXELS = 1 << 21
 

@@ -43,7 +43,7 @@ def is_url(path: str | Path) -> bool:
 
 def small_gdal_cache() -> AbstractContextManager[object]:
     """Levels keep their own tiles, so GDAL's default cache of 5% of RAM would only fill up."""
-    env: AbstractContextManager[object] = rasterio.Env(GDAL_CACHEMAX=24 << 20)
+    env: AbstractContextManager[object] = rasterio.Env(GDAL_CACHEMAX=12 << 20)
     return env
 
 

@@ -44,5 +44,6 @@ class CpuRunner:
         self._session = open_session(graph, origin)
 
     def __call__(self, images: Sequence[Pixels], threshold: float) -> list[Candidates]:
-        feed = {"images": np.stack(images), "threshold": np.array([threshold], np.float32)}
-        return split_by_image(self._session.run(None, feed), len(images))
+        level = np.array([threshold], np.float32)
+        feeds = ({"images": image[None], "threshold": level} for image in images)
+        return [split_by_image(self._session.run(None, feed), 1)[0] for feed in feeds]

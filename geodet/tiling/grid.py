@@ -2,13 +2,15 @@
 
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import shapely
 
+from geodet.arrays import Pixels
 from geodet.imagery.view import CELL_PX, View
 from geodet.imagery.window import Window, round_up
 
-_PANEL_CHIPS = 5
+_PANEL_CHIPS = 3
 
 
 class Chip(NamedTuple):
@@ -16,6 +18,18 @@ class Chip(NamedTuple):
 
     core: Window
     context: Window
+
+    def trimmed(self, alpha: Pixels) -> "Chip | None":
+        """Less the empty sides of its core; None if all is empty. `alpha` is the context's."""
+        col, row, width, height = cv2.boundingRect(alpha[self.core.within(self.context)])
+        if not width:
+            return None
+        # An object at the edge of the imagery may be predicted from a cell just outside it.
+        start = (np.array([col, row]) // CELL_PX - 1) * CELL_PX
+        end = [round_up(edge, CELL_PX) + CELL_PX for edge in (col + width, row + height)]
+        core = Window(*(np.hstack([start, end]) + np.tile(self.core[:2], 2)).tolist()) & self.core
+        margin = int(np.abs(np.subtract(self.context, self.core)).max())
+        return Chip(core, core.grown(margin) & self.context)
 
 
 def plan_chips(view: View, size: int, margin: int, region: Any = None) -> list[Chip]:

@@ -18,6 +18,13 @@ def test_an_object_slid_over_seams_and_corners_is_always_one_whole_box(size, tmp
     assert_boxes(geodet.detect(path, model=blobs, chip_size=128), boxes)
 
 
+def test_objects_on_a_patch_of_imagery_in_an_empty_chip_are_found(tmp_path, blobs):
+    boxes = [(400, 300, 440, 320), (560, 480, 600, 500)]
+    pixels = np.zeros((4, 900, 900), np.uint8)
+    pixels[:3], pixels[3, 300:500, 400:600] = scene(boxes, 900, 900), 255
+    assert_boxes(geodet.detect(write_raster(tmp_path / "a.tif", pixels), model=blobs), boxes)
+
+
 def test_there_is_no_cap_on_objects_in_a_chip(tmp_path, blobs):
     boxes = [(x, y, x + 8, y + 8) for x in range(0, 480, 16) for y in range(0, 480, 16)]
     found = geodet.detect(write_raster(tmp_path / "a.tif", scene(boxes, 480, 480)), model=blobs)
