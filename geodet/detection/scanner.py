@@ -69,7 +69,7 @@ class Scanner:
 
     def plan(self, view: View, region: Any = None) -> list[Chip]:
         size, margin = self.chip_size, self.card.margin_px
-        if view.level.by_rows and view.width > 4 * size:
+        if view.level.by_rows and view.width > 4 * DEFAULT_CHIP_PX:
             size //= 2  # a whole row of chips has to stay in memory
         if fixed := self.model.chip_px:
             size = fixed if max(view.extent) <= fixed else fixed - 2 * margin

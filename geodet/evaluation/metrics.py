@@ -79,8 +79,9 @@ class Ranking:
 
     def for_counting(self) -> OperatingPoint | None:
         """Near the best F1, where misses and false alarms also about cancel in a count."""
-        useful = (point for point in self.sweep if point.hits)
-        return max(useful, key=lambda p: p.f1 - _COUNT_WEIGHT * abs(p.count_error), default=None)
+        useful = [point for point in self.sweep if point.hits]
+        merits = [point.f1 - _COUNT_WEIGHT * abs(point.count_error) for point in useful]
+        return _peak(useful, merits) if useful else None
 
     def recommend(
         self, precision: float | None = None, recall: float | None = None
@@ -97,7 +98,10 @@ class Ranking:
             return max(enough, key=lambda point: (point.recall, point.precision))
         if recall is not None:
             return max(enough, key=lambda point: (point.precision, point.recall))
-        # F1 is flat near its peak, where the very best point is noise: take the plateau's middle.
-        best = max(point.f1 for point in enough)
-        plateau = [point for point in enough if point.f1 >= best - 0.002]
-        return plateau[len(plateau) // 2]
+        return _peak(enough, [point.f1 for point in enough])
+
+
+def _peak(points: list[OperatingPoint], merits: list[float]) -> OperatingPoint:
+    """F1 is flat near its peak, where the very best point is noise: take the plateau's middle."""
+    plateau = np.flatnonzero(np.array(merits) >= max(merits) - 0.002)
+    return points[int(plateau[len(plateau) // 2])]
