@@ -1,11 +1,11 @@
 """The settings of a detection run."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from geodet.arguments import check_range, split_names
 from geodet.errors import UsageError
 
 CHIP_SIZES = (64, 4096)
@@ -47,14 +47,9 @@ class Options:
     ) -> Self:
         """Set the two options that may be written as `a,b,c`."""
         if isinstance(classes, str):
-            classes = [name.strip() for name in classes.split(",") if name.strip()] or None
+            classes = split_names(classes)
         if isinstance(bands, str):
             if not all(band.strip().isdecimal() for band in bands.split(",")):
                 raise UsageError(f"--bands takes band numbers, as in 3,2,1, not {bands!r}.")
             bands = [int(band) for band in bands.split(",")]
         return replace(self, classes=classes, bands=bands)
-
-
-def check_range(option: str, value: float | None, low: float, high: float = math.inf) -> None:
-    if value is not None and not low <= value <= high:
-        raise UsageError(f"{option} must be from {low:g} to {high:,.0f}, not {value:g}.")

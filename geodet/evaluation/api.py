@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from geodet.detection.options import check_range
+from geodet.arguments import check_range
 from geodet.detection.scanner import Scanner
 from geodet.errors import InputError, UsageError
 from geodet.evaluation.evaluation import Evaluation

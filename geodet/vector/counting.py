@@ -9,6 +9,7 @@ import geopandas
 import numpy as np
 import pandas
 
+from geodet.arguments import check_range, split_names
 from geodet.errors import InputError, UsageError
 from geodet.models.card import class_key
 from geodet.vector.reading import only_areas, read_layer, read_result
@@ -60,8 +61,7 @@ def count_run(
     classes: str | Sequence[str] | None,
     threshold: float | None,
 ) -> Tally:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UsageError(f"--threshold must be from 0 to 1, not {threshold:g}.")
+    check_range("--threshold", threshold, 0, 1)
     if target:
         target.check(given for given in (detections, zones) if isinstance(given, str | Path))
     objects, names = _objects(detections, classes, threshold)
@@ -100,7 +100,7 @@ def _objects(
 
     written = objects.get("class", pandas.Series()).astype("string").fillna("")
     if isinstance(classes, str):
-        classes = [name.strip() for name in classes.split(",") if name.strip()]
+        classes = split_names(classes)
     known: dict[str, str] = {}
     for name in [*searched, *sorted(written.unique()), *(() if searched else classes or ())]:
         known.setdefault(class_key(name), name)
