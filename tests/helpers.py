@@ -25,6 +25,7 @@ UTM = "EPSG:32633"
 GRID = Affine(0.1, 0, 500_000, 0, -0.1, 6_650_000)
 PIXELS = ["col_min", "row_min", "col_max", "row_max"]
 BOXES = [(20, 30, 60, 50), (150, 100, 170, 140), (240, 160, 280, 180)]
+PLANTED = [(x, y, x + 30, y + 20) for x in range(20, 600, 70) for y in range(20, 360, 60)]
 
 
 class BlobRunner:

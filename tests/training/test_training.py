@@ -15,15 +15,7 @@ from geodet.training.patches import cut_patches
 from geodet.training.presets import PRESETS
 from geodet.training.sampling import Sampler
 from geodet.training.transfer import starting_network
-from tests.helpers import TINY_MODEL, scene, write_labels, write_raster
-
-PLANTED = [(x, y, x + 30, y + 20) for x in range(20, 600, 70) for y in range(20, 360, 60)]
-
-
-@pytest.fixture
-def plot(tmp_path):
-    raster = write_raster(tmp_path / "plot.tif", scene(PLANTED, 640, 384))
-    return raster, write_labels(tmp_path / "labels.gpkg", PLANTED, "hut")
+from tests.helpers import PLANTED, TINY_MODEL, scene
 
 
 @pytest.fixture
