@@ -24,7 +24,7 @@ def count(
     json: o.Json = False,
 ) -> None:
     """Count objects per zone and class, with their density per hectare."""
-    from geodet.vector.counting import count_run
+    from geodet.analysis.counting import count_run
     from geodet.vector.writing import Target
 
     tally = count_run(detections, zones, Target.of(output, layer, overwrite), classes, threshold)

@@ -21,11 +21,11 @@ def info(
 ) -> None:
     """Show what geodet sees in imagery, and the work that it would do."""
     from geodet.detection.info import describe
-    from geodet.detection.inputs import find_inputs
     from geodet.detection.options import Options
-    from geodet.detection.scanner import Scanner
     from geodet.detection.search import Search
     from geodet.models.store import model_for
+    from geodet.scanning.scanner import Scanner
+    from geodet.sources.finding import find_inputs
 
     options = Options(
         gsd_cm=gsd_cm, height_m=height_m, aoi=aoi, source_crs=source_crs, chip_size=chip_size

@@ -7,17 +7,17 @@ from geodet.errors import GeodetError
 from geodet.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from geodet.analysis.counting import count
     from geodet.detection.api import detect
     from geodet.evaluation.api import evaluate
     from geodet.models.store import load_model
     from geodet.training.api import train
-    from geodet.vector.counting import count
 
 __all__ = ["GeodetError", "__version__", "count", "detect", "evaluate", "load_model", "train"]
 
 # Imported on first use: `geodet --help` needs no GDAL, and detection on a CPU no torch.
 _HOMES = {
-    "count": "geodet.vector.counting",
+    "count": "geodet.analysis.counting",
     "detect": "geodet.detection.api",
     "evaluate": "geodet.evaluation.api",
     "load_model": "geodet.models.store",

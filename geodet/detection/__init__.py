@@ -1,1 +1,1 @@
-"""The pipeline: imagery -> chips -> model -> merge -> features."""
+"""`geodet.detect`: searching many sources, here or on a cluster, with a journal to resume from."""

@@ -6,18 +6,18 @@ from typing import Any
 
 import geopandas
 
-from geodet.detection.inputs import find_inputs
 from geodet.detection.journal import open_journal
 from geodet.detection.options import Options
 from geodet.detection.outputs import Outputs
 from geodet.detection.pipeline import run_search
 from geodet.detection.run import Run
-from geodet.detection.scanner import Scanner
 from geodet.detection.search import Search
 from geodet.errors import InputError
 from geodet.models.model import Model
 from geodet.models.store import model_for
 from geodet.progress import progress_bar
+from geodet.scanning.scanner import Scanner
+from geodet.sources.finding import find_inputs
 
 Sources = str | Path | Sequence[str | Path]
 

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 from geodet.boxes import Detections
 from geodet.detection.findings import Look
 from geodet.detection.job import Job, attempt
-from geodet.detection.scanner import Progress
 from geodet.detection.search import Search
 from geodet.errors import GeodetError, InputError, UsageError, reason
 from geodet.imagery.raster import Raster, is_url
-from geodet.tiling import merge
+from geodet.scanning.merge import merge
+from geodet.scanning.scanner import Progress
 
 if TYPE_CHECKING:
     from geodet.photos.photo import Photo

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from geodet.arrays import Ints
 from geodet.boxes import Detections
-from geodet.detection.inputs import Input
-from geodet.detection.scale import Scale
 from geodet.imagery.placement import Placement
+from geodet.scanning.scale import Scale
+from geodet.sources.finding import Input
 
 if TYPE_CHECKING:
     from geodet.photos.keypoints import Keypoints

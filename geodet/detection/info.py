@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from geodet.detection.inputs import Input
 from geodet.detection.search import Search
 from geodet.errors import InputError
 from geodet.imagery.view import overview_picture
+from geodet.sources.finding import Input
 
 if TYPE_CHECKING:
     from geodet.photos.photo import Photo

@@ -10,13 +10,13 @@ import cv2
 from geodet.boxes import Detections
 from geodet.detection.findings import Look
 from geodet.detection.options import Options
-from geodet.detection.scale import Scale, view_for
-from geodet.detection.scanner import Scanner, no_progress
 from geodet.detection.search import Search
 from geodet.errors import GeodetError
 from geodet.imagery.raster import Raster
 from geodet.models.model import Model
-from geodet.tiling import Chip
+from geodet.scanning.grid import Chip
+from geodet.scanning.scale import Scale, view_for
+from geodet.scanning.scanner import Scanner, no_progress
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,12 @@ import numpy as np
 
 from geodet.boxes import Detections
 from geodet.detection.findings import Look
-from geodet.detection.inputs import Input
-from geodet.detection.scale import Scale
-from geodet.detection.scanner import Progress
 from geodet.detection.search import Looker, Search
 from geodet.errors import OutputError, reason
 from geodet.imagery.raster import Raster, is_url
+from geodet.scanning.scale import Scale
+from geodet.scanning.scanner import Progress
+from geodet.sources.finding import Input
 from geodet.vector.writing import Target
 from geodet.version import VERSION
 

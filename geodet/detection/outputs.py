@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from geodet.detection.inputs import Input
 from geodet.detection.run import Run
 from geodet.detection.search import Search
+from geodet.drawing.preview import PREVIEW_IMAGES, Panel, check_preview_name, write_preview
 from geodet.errors import UsageError
 from geodet.files import check_target
-from geodet.vector.preview import PREVIEW_IMAGES, Panel, check_preview_name, write_preview
+from geodet.sources.finding import Input
 from geodet.vector.writing import Target
 
 

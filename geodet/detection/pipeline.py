@@ -10,17 +10,17 @@ import numpy as np
 import pandas
 import shapely
 
-from geodet.detection.features import pixel_features, pixel_table, stacked
 from geodet.detection.findings import Findings
-from geodet.detection.inputs import Input
 from geodet.detection.journal import Journal, open_journal
 from geodet.detection.notices import mention_estimates, mention_unplaced
-from geodet.detection.overlaps import raster_features
 from geodet.detection.run import Run
-from geodet.detection.scanner import Progress, no_progress
 from geodet.detection.search import Looker, Search
 from geodet.errors import InputError
 from geodet.parallel import map_ahead
+from geodet.results.mapping import pixel_features, pixel_table, stacked
+from geodet.results.rasters import raster_features
+from geodet.scanning.scanner import Progress, no_progress
+from geodet.sources.finding import Input
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ def _join(
         crs = crs or rasters[0].placement.crs
         layers.append(raster_features(rasters, card.names, crs, search.nms_iou))
     if any(each.photo and not each.unplaced for each in findings):
-        from geodet.detection.photo_layers import place_photos
+        from geodet.results.photos import place_photos
 
         findings, placed = place_photos(search, findings, crs, journal, progress)
         if placed:

@@ -7,8 +7,8 @@ from typing import Any
 import geopandas
 import pandas
 
-from geodet.detection.features import stacked
 from geodet.detection.findings import Findings
+from geodet.results.mapping import stacked
 from geodet.version import VERSION
 
 

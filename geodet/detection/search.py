@@ -8,14 +8,14 @@ import shapely
 from pyproj import CRS
 
 from geodet.detection.findings import Findings, Look
-from geodet.detection.inputs import Input
 from geodet.detection.options import Options
-from geodet.detection.scale import Scale, find_scale, view_for
-from geodet.detection.scanner import Progress, Scanner, no_progress
 from geodet.errors import InputError
 from geodet.imagery.placement import Placement, parse_crs, shapes_to_region
 from geodet.imagery.raster import Raster, is_url
 from geodet.imagery.view import View
+from geodet.scanning.scale import Scale, find_scale, view_for
+from geodet.scanning.scanner import Progress, Scanner, no_progress
+from geodet.sources.finding import Input
 from geodet.vector.reading import read_areas
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from geodet.arguments import check_range
-from geodet.detection.scanner import Scanner
 from geodet.errors import InputError, UsageError
 from geodet.evaluation.evaluation import Evaluation
 from geodet.evaluation.outcomes import outcome_layer
@@ -14,6 +13,7 @@ from geodet.labels.loading import load_dataset, mention_problems
 from geodet.models.model import Model
 from geodet.models.store import model_for
 from geodet.progress import progress_bar
+from geodet.scanning.scanner import Scanner
 from geodet.vector.writing import Target
 
 

@@ -8,13 +8,13 @@ import pandas
 
 from geodet.arrays import Ints
 from geodet.boxes import Detections
-from geodet.detection.features import map_features, pixel_features
 from geodet.detection.findings import Findings
-from geodet.detection.inputs import Input
 from geodet.evaluation.evaluation import Evaluation
 from geodet.evaluation.matching import FALSE_ALARM, Truths, match
 from geodet.evaluation.scoring import Comparison
 from geodet.imagery.raster import Raster
+from geodet.results.mapping import map_features, pixel_features
+from geodet.sources.finding import Input
 
 OUTCOMES = ("hit", "miss", "false alarm")
 

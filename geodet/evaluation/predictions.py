@@ -10,13 +10,13 @@ import pandas
 import shapely
 
 from geodet.boxes import Detections
-from geodet.detection.features import PIXEL_COLUMNS
 from geodet.errors import InputError, reason
 from geodet.imagery.placement import shapes_to_pixels
 from geodet.imagery.raster import Raster
 from geodet.labels.coco import read_json
 from geodet.labels.dataset import Dataset, Scene
 from geodet.models.card import class_key
+from geodet.results.mapping import PIXEL_COLUMNS
 from geodet.vector.reading import read_csv, read_layer
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from PIL import ImageDraw
 
 from geodet.boxes import centres, intersection, sizes
+from geodet.drawing.closeup import CloseUp
 from geodet.evaluation.charts import class_chart, training_chart
 from geodet.evaluation.evaluation import Evaluation
 from geodet.evaluation.outcomes import Outcomes, confusion, outcomes_of
 from geodet.files import replacing
-from geodet.imagery.closeup import CloseUp
 from geodet.version import VERSION
 
 _COLOURS = ("#39e75f", "#ffe600", "#ff3b30")  # in the order of OUTCOMES

@@ -9,14 +9,14 @@ import numpy as np
 
 from geodet.arrays import Ints
 from geodet.boxes import Detections
-from geodet.detection.scale import find_scale, view_for
-from geodet.detection.scanner import Progress, Scanner, no_progress
 from geodet.evaluation.matching import IOU_THRESHOLDS, Truths, match
 from geodet.evaluation.metrics import Ranking
 from geodet.imagery.raster import Raster
 from geodet.labels.dataset import Scene
 from geodet.models.card import class_key
 from geodet.parallel import map_ahead
+from geodet.scanning.scale import find_scale, view_for
+from geodet.scanning.scanner import Progress, Scanner, no_progress
 
 LOWEST_SCORE = 0.03
 

@@ -11,9 +11,9 @@ from PIL import ExifTags, JpegImagePlugin
 
 from geodet.arrays import Floats
 from geodet.errors import InputError, reason
-from geodet.imagery.files import visible_files
 from geodet.imagery.raster import Raster
 from geodet.labels.dataset import Label, Problem, Scene, split_named
+from geodet.sources.folders import visible_files
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
 

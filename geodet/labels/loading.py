@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from geodet.errors import InputError, UsageError
-from geodet.imagery.files import visible_files
 from geodet.imagery.placement import shapes_to_region
 from geodet.imagery.raster import Raster
 from geodet.labels.coco import is_coco, read_coco, read_json
@@ -17,6 +16,7 @@ from geodet.labels.sources import Source, read_recipe, resolve
 from geodet.labels.voc import read_voc
 from geodet.labels.yolo import read_yolo
 from geodet.models.card import class_key
+from geodet.sources.folders import visible_files
 from geodet.vector.reading import read_areas, split_layer
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from PIL import Image, ImageDraw
 
 from geodet.arrays import Floats
 from geodet.boxes import centres, corner_points, sizes
-from geodet.imagery.closeup import CloseUp
+from geodet.drawing.closeup import CloseUp
+from geodet.drawing.palette import class_colour
+from geodet.drawing.preview import caption, save_sheet
 from geodet.labels.dataset import Dataset, Label, Scene
-from geodet.vector.palette import class_colour
-from geodet.vector.preview import caption, save_sheet
 
 _PICTURES = 12
 _SIDE_PX = 512

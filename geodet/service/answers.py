@@ -7,15 +7,15 @@ from typing import Any
 
 import cv2
 
-from geodet.detection.features import PIXEL_COLUMNS
-from geodet.detection.inputs import Input
 from geodet.detection.outputs import Outputs
 from geodet.detection.pipeline import run_search
 from geodet.detection.run import Run
 from geodet.detection.search import Search
 from geodet.errors import InputError
 from geodet.imagery.view import overview_picture
+from geodet.results.mapping import PIXEL_COLUMNS
 from geodet.service.query import Query
+from geodet.sources.finding import Input
 from geodet.vector.reading import on_earth
 
 RESULT_NAME = "detections"

@@ -7,15 +7,15 @@ from typing import Any
 from flask import Flask, Response, request
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
-from geodet.detection.scanner import Scanner
 from geodet.detection.search import Search
+from geodet.drawing.palette import class_colour
 from geodet.errors import InputError, UsageError, reason
+from geodet.scanning.scanner import Scanner
 from geodet.service.answers import RESULT_NAME, answer
 from geodet.service.limits import Limits
 from geodet.service.query import FORMATS, Query, in_field_names
 from geodet.service.turns import Turns
 from geodet.service.uploads import received
-from geodet.vector.palette import class_colour
 from geodet.version import VERSION
 
 _HEADERS = {

@@ -12,10 +12,10 @@ from waitress.server import BaseWSGIServer, create_server
 from waitress.task import ErrorTask
 
 from geodet.detection.options import Options
-from geodet.detection.scanner import Scanner
 from geodet.errors import GeodetError, reason
 from geodet.models.model import Model
 from geodet.models.store import model_for
+from geodet.scanning.scanner import Scanner
 from geodet.service.app import create_app, error_body
 from geodet.service.limits import Limits
 from geodet.service.memory import hold_memory_level

@@ -15,9 +15,9 @@ from rasterio.io import DatasetReader
 from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
-from geodet.detection.inputs import Input
 from geodet.errors import InputError, reason
 from geodet.service.limits import Limits
+from geodet.sources.finding import Input
 
 DRIVERS = ("GTiff", "JPEG", "PNG", "WEBP")
 """Formats that hold their own pixels. GDAL goes by content, so a VRT named .tif is refused."""

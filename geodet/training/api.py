@@ -11,7 +11,6 @@ from pathlib import Path
 
 import torch
 
-from geodet.detection.scanner import Scanner
 from geodet.errors import InputError, OutputError, UsageError, reason
 from geodet.evaluation.evaluation import Evaluation
 from geodet.evaluation.scoring import score_model
@@ -27,6 +26,7 @@ from geodet.models.store import load_model, save_model
 from geodet.models.torch_runner import TorchRunner
 from geodet.network.detector import Detector
 from geodet.progress import progress_bar
+from geodet.scanning.scanner import Scanner
 from geodet.training import calibration
 from geodet.training.checkpoint import Record
 from geodet.training.design import crop_size, design_card

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from geodet.arrays import Pixels
-from geodet.detection.scanner import Scanner
 from geodet.evaluation.evaluation import Evaluation
 from geodet.evaluation.scoring import Scores, score_model
 from geodet.imagery.view import CELL_PX
@@ -22,6 +21,7 @@ from geodet.models.model import Model
 from geodet.models.quantising import quantise
 from geodet.models.runner import Candidates, Runner
 from geodet.network.detector import Detector
+from geodet.scanning.scanner import Scanner
 
 log = logging.getLogger(__name__)
 

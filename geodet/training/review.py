@@ -9,6 +9,7 @@ import numpy as np
 import pandas
 
 from geodet.boxes import sizes
+from geodet.drawing.preview import check_preview_name
 from geodet.files import check_target, replacing
 from geodet.labels.dataset import SPLITS, Dataset, Problem
 from geodet.labels.loading import load_dataset
@@ -17,7 +18,6 @@ from geodet.labels.splitting import with_splits
 from geodet.training.design import anchor_coverage, design_card
 from geodet.training.presets import PRESETS
 from geodet.training.recipe import recipe_setting
-from geodet.vector.preview import check_preview_name
 from geodet.vector.writing import write_csv
 
 

@@ -1,1 +1,1 @@
-"""Features in and out: readers, safe writers, styles and previews."""
+"""Vector files: readers, safe writers and styles."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from geodet.vector.palette import class_colour
+from geodet.drawing.palette import class_colour
 
 STYLE_NAME = "geodet"
 

@@ -9,9 +9,9 @@ from geopandas.testing import assert_geodataframe_equal
 
 import geodet
 from geodet.detection.api import PartialResultError, detect_run
-from geodet.detection.inputs import find_inputs
 from geodet.detection.options import Options
 from geodet.detection.outputs import Outputs
+from geodet.sources.finding import find_inputs
 from tests.detection.faulty import FaultyModel, interrupt
 from tests.helpers import GRID, blob_model, run_cli, scene, write_image, write_raster
 from tests.photos.car_park import car_park

@@ -10,7 +10,7 @@ import pytest
 import rasterio.shutil
 
 import geodet
-from geodet.detection.scanner import Scanner
+from geodet.scanning.scanner import Scanner
 from geodet.service.app import create_app
 from geodet.service.limits import Limits
 from tests.helpers import BOXES, GRID, UTM, BlobRunner, scene, write_image, write_raster

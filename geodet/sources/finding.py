@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from geodet.drawing.preview import is_preview
 from geodet.errors import InputError
-from geodet.imagery.files import visible_files
 from geodet.imagery.raster import is_url
-from geodet.vector.preview import is_preview
+from geodet.sources.folders import visible_files
 
 MAX_FILES = 200_000
 # VRTs and GeoPackages in a folder mostly repeat the files beside them, or hold vectors.

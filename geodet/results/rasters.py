@@ -11,8 +11,8 @@ from pyproj import CRS
 from geodet.arrays import Bools, Floats, Ints
 from geodet.boxes import Detections
 from geodet.boxes.grouping import Groups, cut_sides, edge_margins
-from geodet.detection.features import map_features, to_crs
 from geodet.detection.findings import Findings
+from geodet.results.mapping import map_features, to_crs
 
 _MOSTLY_INSIDE = 0.7
 

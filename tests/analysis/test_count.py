@@ -6,8 +6,8 @@ import pytest
 import shapely
 
 import geodet
+from geodet.analysis import counting
 from geodet.errors import InputError, OutputError, UsageError
-from geodet.vector import counting
 from tests.helpers import UTM, run_cli, scene, write_image, write_raster
 
 X, Y = 500_000, 6_650_000

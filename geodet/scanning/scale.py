@@ -8,13 +8,14 @@ import numpy as np
 
 from geodet.arrays import Floats
 from geodet.boxes import sizes
-from geodet.detection.scanner import Scanner
 from geodet.errors import InputError
 from geodet.imagery.levels import Level
 from geodet.imagery.raster import Raster
 from geodet.imagery.view import View
 from geodet.models.card import Card
-from geodet.tiling import merge, plan_chips
+from geodet.scanning.grid import plan_chips
+from geodet.scanning.merge import merge
+from geodet.scanning.scanner import Scanner
 
 MAX_ENLARGEMENT = 2
 _TRIAL_STEPS = (0.5, 0.71, 1, 1.41, 2, 2.83, 4, 5.66, 8, 11.3, 16, 22.6)

@@ -9,7 +9,7 @@ from geodet.arrays import Pixels
 from geodet.boxes import Detections, centres, nms, sizes
 from geodet.imagery.view import View
 from geodet.models.runner import Candidates
-from geodet.tiling.grid import Chip
+from geodet.scanning.grid import Chip
 
 
 def owned_by(chip: Chip, candidates: Candidates, alpha: Pixels) -> Detections:

@@ -11,17 +11,17 @@ import pandas
 import shapely
 from pyproj import CRS
 
-from geodet.detection.features import on_map, pixel_table, to_crs
 from geodet.detection.findings import Findings
 from geodet.detection.journal import Journal
 from geodet.detection.notices import some_of
-from geodet.detection.scanner import Progress
 from geodet.detection.search import Search
 from geodet.photos.flight import Flight, split_flights
 from geodet.photos.keypoints import Keypoints
 from geodet.photos.links import find_links
 from geodet.photos.photo import NEAR_HORIZON, NO_HEADING
 from geodet.photos.survey import Survey, survey
+from geodet.results.mapping import on_map, pixel_table, to_crs
+from geodet.scanning.scanner import Progress
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ import geopandas
 import numpy as np
 import pandas
 
+from geodet.analysis.zones import count_table, in_zones
 from geodet.arguments import check_range, split_names
 from geodet.errors import InputError, UsageError
 from geodet.models.card import class_key
 from geodet.vector.reading import only_areas, read_layer, read_result
 from geodet.vector.writing import Target
-from geodet.vector.zones import count_table, in_zones
 
 MAX_ROWS = 5_000_000
 

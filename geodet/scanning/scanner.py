@@ -18,7 +18,8 @@ from geodet.models.devices import cpu_count
 from geodet.models.model import Model
 from geodet.models.runner import Runner
 from geodet.parallel import map_ahead
-from geodet.tiling import Chip, merge, owned_by, plan_chips
+from geodet.scanning.grid import Chip, plan_chips
+from geodet.scanning.merge import merge, owned_by
 
 DEFAULT_CHIP_PX = 1024
 MAX_CANDIDATES = 20_000_000

@@ -10,11 +10,11 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from geodet.arrays import Floats, Ints
 from geodet.boxes import Detections
+from geodet.drawing.palette import class_colour
 from geodet.errors import UsageError
 from geodet.files import replacing
 from geodet.imagery.raster import Raster
 from geodet.imagery.view import overview_picture
-from geodet.vector.palette import class_colour
 
 PREVIEW_IMAGES = 9
 _LONGEST_PX = 3000

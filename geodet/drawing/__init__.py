@@ -1,0 +1,1 @@
+"""Pictures of imagery with boxes on it."""

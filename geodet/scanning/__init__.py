@@ -1,0 +1,1 @@
+"""Running a model over one image: chips, the scanner, merging and the scale estimate."""

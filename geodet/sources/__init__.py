@@ -1,0 +1,1 @@
+"""Finding the images that a user names, and opening them."""
