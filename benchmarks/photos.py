@@ -23,7 +23,7 @@ from rasterio.windows import Window
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from geodet.results.mapping import PIXEL_COLUMNS
+from geodet.results.schema import PIXEL_COLUMNS
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.photos.simulator import Ground, as_tagged, fly, focal_px, lawnmower

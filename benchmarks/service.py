@@ -29,7 +29,7 @@ from werkzeug.datastructures import FileStorage
 from werkzeug.test import encode_multipart
 
 import geodet
-from geodet.results.mapping import PIXEL_COLUMNS
+from geodet.results.schema import PIXEL_COLUMNS
 
 CLIENTS, REQUESTS, WARM_UP, TIMED = 16, 2000, 200, 100
 SIDE_PX, GSD_CM, SOURCE_CM = 1000, 10, 6.3

@@ -1,6 +1,7 @@
 """The `geodet` command. Commands import the library only when they run, so `--help` is instant."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -12,7 +13,7 @@ from geodet.errors import GeodetError, UsageError
 from geodet.version import VERSION
 
 from . import count, detect, evaluate, export, info, labels, models, serve, train
-from .printing import complain
+from .printing import LogFormatter, complain
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,14 +57,17 @@ def main() -> None:
     # PyTorch's threads spin too, which slows training fivefold while another program has a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     gc.set_threshold(200_000)  # imports make many objects and no garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a file's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("geodet")
-    log.addHandler(logging.StreamHandler())
+    log.addHandler(handler := logging.StreamHandler())
+    handler.setFormatter(LogFormatter())
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
         app(prog_name="geodet")
     except GeodetError as error:
-        complain(str(error))
+        complain(error)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
         gc.freeze()  # spares the exit a last search through every imported module

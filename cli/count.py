@@ -24,14 +24,19 @@ def count(
     json: o.Json = False,
 ) -> None:
     """Count objects per zone and class, with their density per hectare."""
-    from geodet.analysis.counting import count_run
+    from geodet.analysis.counting import tally
     from geodet.vector.writing import Target
 
-    tally = count_run(detections, zones, Target.of(output, layer, overwrite), classes, threshold)
+    target = Target.of(output, layer, overwrite)
+    summary = tally(detections, zones, target, classes, threshold).summary()
     if json:
-        print_json({"output": str(output), **tally.summary()})
+        print_json({"output": str(output), **summary})
         return
-    counts = ", ".join(f"{name or 'objects'}: {number}" for name, number in tally.counts.items())
-    place = f"{tally.zones} zones" if tally.zones > 1 else "1 zone"
-    outside = f" (and {tally.outside} in no zone)" if tally.outside else ""
+    counts = ", ".join(f"{name or 'objects'}: {n}" for name, n in summary["counts"].items())
+    place = f"{summary['zones']} zones" if summary["zones"] > 1 else "1 zone"
+    if summary["not_searched"]:
+        place += f", {summary['not_searched']} not searched"
+    if summary["partly_searched"]:
+        place += f", {summary['partly_searched']} only partly searched"
+    outside = f" (and {summary['outside']} in no zone)" if summary["outside"] else ""
     print(f"{counts} in {place}{outside} -> {output}")

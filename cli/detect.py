@@ -11,7 +11,7 @@ from . import options as o
 from .printing import complain, print_json
 
 if TYPE_CHECKING:
-    from geodet.detection.run import Run
+    from geodet.detection.batch import Batch
 
 
 def detect(
@@ -46,45 +46,55 @@ def detect(
     progress: o.Progress = None,
 ) -> None:
     """Find objects and write them as a map layer."""
-    from geodet.detection.api import detect_run
-    from geodet.detection.options import Options
-    from geodet.detection.outputs import Outputs
+    from geodet.detection.api import detect_batch
+    from geodet.detection.destination import Destination
+    from geodet.detection.options import SearchOptions
+    from geodet.sources.finding import find_sources
+    from geodet.sources.source import ReadOptions
 
-    options = Options(
+    reading = ReadOptions.parse(
+        bands=bands, source_crs=source_crs, gsd_cm=gsd_cm, height_m=height_m
+    )
+    options = SearchOptions.parse(
+        classes=classes,
         threshold=threshold,
         nms_iou=nms_iou,
-        gsd_cm=gsd_cm,
-        height_m=height_m,
         aoi=aoi,
-        source_crs=source_crs,
         crs=crs,
         chip_size=chip_size,
         device=device,
         workers=workers,
         scheduler=scheduler,
-    ).with_lists(classes, bands)
-    outputs = Outputs.of(output, layer, preview, overwrite)
-    run = detect_run(sources, options, model, outputs, progress)
-    for error in run.errors:
+    )
+    destination = Destination.parse(output, layer=layer, preview=preview, overwrite=overwrite)
+    found = find_sources(sources, reading)
+    batch = detect_batch(found, options, model, destination, [aoi] if aoi else [], progress)
+    for error in batch.errors:
         complain(error)
     if json:
-        print_json({"output": str(output), **run.summary()})
+        print_json({"output": str(output), **batch.summary()})
     else:
-        _print_summary(run, output)
-    raise Exit(1 if run.errors else 0)
+        _print_summary(batch, output)
+    raise Exit(1 if batch.errors else 0)
 
 
-def _print_summary(run: "Run", output: Path) -> None:
+def _print_summary(batch: "Batch", output: Path) -> None:
     from geodet.detection.notices import by_reason
+    from geodet.detection.outcomes import status_of
+    from geodet.sources.finding import Skipped
 
-    for names, why in by_reason((each.input.name, each.input.skip) for each in run.findings):
+    skipped = (each for each in batch.outcomes if isinstance(each, Skipped))
+    for names, why in by_reason((each.source.name, each.reason) for each in skipped):
         print(f"Skipped {names}: {why}.", file=sys.stderr)
-    if len(run.findings) > 1:
-        statuses = Counter(each.status for each in run.findings)
+    if len(batch.outcomes) > 1:
+        statuses = Counter(map(status_of, batch.outcomes))
         tally = ", ".join(f"{status} {count}" for status, count in statuses.most_common())
-        print(f"{len(run.findings)} files: {tally}")
-    counts = ", ".join(f"{name}: {count}" for name, count in run.counts.items())
-    place = " (in pixels, not on a map)" if run.objects.crs is None else ""
-    if run.unlocated:
-        place = f" (and {run.unlocated} boxes not located)"
+        print(f"{len(batch.outcomes)} files: {tally}")
+    if batch.outvoted:
+        print(f"Boxes outvoted by photos that show nothing there: {batch.outvoted}")
+    result = batch.result
+    counts = ", ".join(f"{name}: {count}" for name, count in result.counts.items())
+    place = " (in pixels, not on a map)" if result.objects.crs is None else ""
+    if len(result.unlocated):
+        place = f" (and {len(result.unlocated)} boxes not located)"
     print(f"{counts}{place} -> {output}")

@@ -22,6 +22,8 @@ def evaluate(
         str | None, Option(metavar="NAME", help="train, valid, test or all. Default: held out.")
     ] = None,
     gsd_cm: o.GsdCm = None,
+    bands: o.Bands = None,
+    source_crs: o.SourceCrs = None,
     threshold: o.Threshold = None,
     precision: Annotated[
         float | None, Option(metavar="P", help="Recommend the threshold for this precision.")
@@ -51,6 +53,8 @@ def evaluate(
         predictions=predictions,
         split=split,
         gsd_cm=gsd_cm,
+        bands=bands,
+        source_crs=source_crs,
         threshold=threshold,
         precision=precision,
         recall=recall,
@@ -63,5 +67,6 @@ def evaluate(
     if json:
         print_json(evaluation.to_dict())
     else:
-        print(f"{evaluation.subject} on {evaluation.data}, split {evaluation.split}:")
+        scored = f"{evaluation.subject} on {evaluation.data}, split {evaluation.split}"
+        print(f"{scored}, by the IoU of {evaluation.iou} boxes:")
         print_table(evaluation.table())

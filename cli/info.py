@@ -5,7 +5,7 @@ from typing import Any
 from typer import Exit
 
 from . import options as o
-from .printing import complain, print_json, print_table
+from .printing import complain, print_json, print_table, worded
 
 
 def info(
@@ -21,18 +21,20 @@ def info(
 ) -> None:
     """Show what geodet sees in imagery, and the work that it would do."""
     from geodet.detection.info import describe
-    from geodet.detection.options import Options
+    from geodet.detection.options import SearchOptions
     from geodet.detection.search import Search
     from geodet.models.store import model_for
     from geodet.scanning.scanner import Scanner
-    from geodet.sources.finding import find_inputs
+    from geodet.sources.finding import find_sources
+    from geodet.sources.source import ReadOptions
 
-    options = Options(
-        gsd_cm=gsd_cm, height_m=height_m, aoi=aoi, source_crs=source_crs, chip_size=chip_size
+    reading = ReadOptions.parse(
+        bands=bands, source_crs=source_crs, gsd_cm=gsd_cm, height_m=height_m
     )
+    options = SearchOptions.parse(aoi=aoi, chip_size=chip_size)
     with Scanner(model_for(model, None), chip_size=chip_size) as scanner:
-        search = Search(scanner, options.with_lists(None, bands))
-        described = [describe(search, source) for source in find_inputs(sources)]
+        search = Search(scanner, options)
+        described = [describe(search, source) for source in find_sources(sources, reading)]
     if json:
         print_json(described)
     for facts in described:
@@ -67,6 +69,8 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
         ("chips", "work", "{chips:,} chips, {megapixels} Mpx for the model {model}"),
         ("model_gsd_cm", "read at", "{model_gsd_cm} cm/px"),
     ]
+    if "on_map" in facts:
+        facts = facts | {"on_map": worded(facts["on_map"])}
     return [
         (name, "none" if facts[key] is None else template.format(**facts))
         for key, name, template in templates

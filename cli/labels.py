@@ -15,6 +15,8 @@ def labels(
     aoi: o.LabelledAoi = None,
     class_field: o.ClassField = None,
     gsd_cm: o.GsdCm = None,
+    bands: o.Bands = None,
+    source_crs: o.SourceCrs = None,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write the table as CSV.")] = None,
     preview: Annotated[
         Path | None, Option(metavar="PNG", help="Draw a sheet of images with their labels.")
@@ -23,12 +25,16 @@ def labels(
     json: o.Json = False,
 ) -> None:
     """Check, summarise and draw a labelled data set."""
-    from geodet.training.review import review_labels
+    from geodet.labels.loading import load_dataset
+    from geodet.sources.source import ReadOptions
+    from geodet.training.summary import summarise_labels
 
-    review = review_labels(data, labels, aoi, class_field, gsd_cm, csv, preview, overwrite)
+    reading = ReadOptions.parse(bands=bands, source_crs=source_crs, gsd_cm=gsd_cm)
+    dataset = load_dataset(data, labels, aoi=aoi, class_field=class_field, reading=reading)
+    summary = summarise_labels(dataset, csv, preview, overwrite)
     if json:
-        print_json(review.to_dict())
+        print_json(summary.to_dict())
         return
-    cells = [[str(value) for value in row.values()] for row in review.rows]
-    print_table([list(review.rows[0]), *cells], text_columns=2)
-    print(f"\n{review.plan}\n\n{len(review.problems)} problem(s)", *review.problems, sep="\n  ")
+    cells = [[str(value) for value in row.values()] for row in summary.rows]
+    print_table([list(summary.rows[0]), *cells], text_columns=2)
+    print(f"\n{summary.plan}\n\n{len(summary.problems)} problem(s)", *summary.problems, sep="\n  ")

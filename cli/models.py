@@ -35,6 +35,7 @@ def _print_card(card: "Card") -> None:
         )
     else:
         print(f"Has no known scale: any source is resized by {card.pixel_factor:.3g}.")
+    print(f"Its boxes are {'rotated' if card.rotated else 'upright'}.")
     if card.largest_px:
         size = (
             f"{card.largest_px * card.gsd_cm / 100:.0f} m"

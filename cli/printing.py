@@ -1,17 +1,34 @@
 """Results go to stdout, and everything else to stderr."""
 
 import json
+import logging
 import sys
 from collections.abc import Sequence
 
+from geodet.errors import Message
 
-def complain(message: str) -> None:
-    for line in message.splitlines():
+_FLAGS = {"from_model": "--from"}
+
+
+def worded(text: object) -> str:
+    """Text for the terminal, where a message's options are spelt as flags."""
+    if isinstance(text, Message):
+        return text.worded(lambda option: _FLAGS.get(option, f"--{option.replace('_', '-')}"))
+    return str(text)
+
+
+class LogFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return worded(record.msg) if isinstance(record.msg, Message) else record.getMessage()
+
+
+def complain(error: Message) -> None:
+    for line in worded(error).splitlines():
         print(f"Error: {line}", file=sys.stderr)
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    print(json.dumps(document, indent=2, default=worded))
 
 
 def print_table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:

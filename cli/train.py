@@ -17,6 +17,8 @@ def train(
     aoi: o.LabelledAoi = None,
     class_field: o.ClassField = None,
     gsd_cm: o.GsdCm = None,
+    bands: o.Bands = None,
+    source_crs: o.SourceCrs = None,
     preset: Annotated[
         str, Option(metavar="fast|accurate|baseline", help="The network and its recipe.")
     ] = "fast",
@@ -47,6 +49,8 @@ def train(
         aoi=aoi,
         class_field=class_field,
         gsd_cm=gsd_cm,
+        bands=bands,
+        source_crs=source_crs,
         preset=preset,
         from_model=from_model,
         minutes=minutes,
@@ -67,4 +71,4 @@ def train(
         after = trained.evaluations[0].map50
         verdict = "better than" if after > before else "NO BETTER than"
         print(f"The new model is {verdict} {from_model}: AP50 {after:.3f} against {before:.3f}.")
-    print(f"{trained.record.step} steps -> {output}, {trained.report}")
+    print(f"{trained.history.step} steps -> {output}, {trained.report}")

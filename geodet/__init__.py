@@ -11,9 +11,19 @@ if TYPE_CHECKING:
     from geodet.detection.api import detect
     from geodet.evaluation.api import evaluate
     from geodet.models.store import load_model
+    from geodet.results.reading import read_result
     from geodet.training.api import train
 
-__all__ = ["GeodetError", "__version__", "count", "detect", "evaluate", "load_model", "train"]
+__all__ = [
+    "GeodetError",
+    "__version__",
+    "count",
+    "detect",
+    "evaluate",
+    "load_model",
+    "read_result",
+    "train",
+]
 
 # Imported on first use: `geodet --help` needs no GDAL, and detection on a CPU no torch.
 _HOMES = {
@@ -21,6 +31,7 @@ _HOMES = {
     "detect": "geodet.detection.api",
     "evaluate": "geodet.evaluation.api",
     "load_model": "geodet.models.store",
+    "read_result": "geodet.results.reading",
     "train": "geodet.training.api",
 }
 
@@ -29,3 +40,7 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'geodet' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

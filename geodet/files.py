@@ -9,6 +9,11 @@ from pathlib import Path
 from geodet.errors import OutputError, reason
 
 
+def paths_among(*given: object) -> list[str | Path]:
+    """Those of some inputs that are files, not objects from Python."""
+    return [each for each in given if isinstance(each, str | Path)]
+
+
 def check_target(path: Path, overwrite: bool, inputs: Iterable[str | Path] = ()) -> None:
     """Refuse, before any work is done, a file that could not or must not be written."""
     if not path.parent.is_dir():
@@ -22,7 +27,7 @@ def check_target(path: Path, overwrite: bool, inputs: Iterable[str | Path] = ())
     if any(Path(given).exists() and path.samefile(given) for given in inputs):
         raise OutputError(f"{path} is also an input. Write to another file.")
     if not overwrite:
-        raise OutputError(f"{path} already exists. Pass --overwrite to replace it.")
+        raise OutputError(f"{path} already exists. Pass $overwrite to replace it.", "overwrite")
 
 
 @contextmanager

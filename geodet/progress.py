@@ -1,9 +1,22 @@
-"""The progress bar."""
+"""Reporting progress."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
     from tqdm import tqdm
+
+Progress = Callable[[float], object]
+"""Called with each further share of a job that is done; the shares add up to 1."""
+
+
+def no_progress(_: float) -> None:
+    """The `Progress` of a job that nobody watches."""
+
+
+def part_of(progress: Progress, share: float) -> Progress:
+    """The `Progress` of a step that is `share` of the job."""
+    return lambda done: progress(done * share)
 
 
 def progress_bar(title: str, show: bool | None) -> "tqdm[NoReturn]":

@@ -13,10 +13,12 @@ import rasterio
 import shapely
 from rasterio.transform import Affine
 
-from geodet.boxes import Detections, centres
+from geodet.boxes import Boxes, Detections
+from geodet.labels.dataset import Label, Scene
 from geodet.models.card import Card, ClassInfo
 from geodet.models.model import Model
 from geodet.models.runner import Candidates
+from geodet.sources.source import Scale, Source
 
 ROOT = Path(__file__).parents[1]
 TINY_MODEL = ROOT / "tests/models/format_1.geodet"
@@ -45,9 +47,11 @@ class BlobRunner:
         stats = cv2.connectedComponentsWithStats((image[..., 1] > 140).astype(np.uint8))[2][1:]
         boxes = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
         peaks = np.array([image[t:b, x:r].max(axis=(0, 1)) for x, t, r, b in boxes]).reshape(-1, 3)
-        found = Detections(boxes.astype(float), peaks[:, 1] / 255, (peaks[:, 0] < 140).astype(int))
+        found = Detections(
+            Boxes.from_bounds(boxes), peaks[:, 1] / 255, (peaks[:, 0] < 140).astype(int)
+        )
         found = found[found.scores >= threshold]
-        return Candidates(found, centres(found.boxes))
+        return Candidates(found, found.boxes.centres)
 
 
 class BlobModel(Model):
@@ -102,6 +106,18 @@ def write_labels(path, boxes, name="car"):
     shapes = [on_ground(box) for box in boxes]
     geopandas.GeoDataFrame({"class": [name] * len(boxes)}, geometry=shapes, crs=UTM).to_file(path)
     return path
+
+
+def label(name, box, crowd=False):
+    return Label(name, np.reshape(box, (-1, 2)).astype(float), crowd)
+
+
+def scene_of(labels, labelled, size=(9000, 9000), gsd_cm=None):
+    """Labels on an image that does not exist."""
+    scale = gsd_cm and Scale((gsd_cm, gsd_cm), "given")
+    return Scene(
+        Source("x.png", "x.png"), size, scale, labels, "train", labelled=frozenset(labelled)
+    )
 
 
 def assert_boxes(frame, expected=BOXES, tolerance=0.01):

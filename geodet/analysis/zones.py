@@ -4,15 +4,17 @@ import geopandas
 import numpy as np
 import pandas
 import shapely
-from pyproj.exceptions import ProjError
 
 from geodet.arrays import Floats, Ints
 from geodet.errors import InputError
+from geodet.results.mapping import to_crs
 from geodet.vector.reading import on_earth
 
 _SQUARE_METRES_A_HECTARE = 10_000
+_SLIVER = 1e-3
 # The fields of a count, and those that its formats add.
-_OWN_FIELDS = {"zone_no", "class", "count", "area_ha", "per_ha", "lon", "lat", "geom"}
+_OWN_FIELDS = {"zone_no", "class", "count", "searched_share", "area_ha", "per_ha"}
+_OWN_FIELDS |= {"lon", "lat", "geom"}
 
 
 def in_zones(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> Ints:
@@ -28,15 +30,41 @@ def in_zones(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> Ints:
     return np.stack([centre[keep], zone[keep]])
 
 
-def count_table(zones: geopandas.GeoDataFrame, counts: pandas.DataFrame) -> geopandas.GeoDataFrame:
-    """A row for each zone and class, from `counts` with a row a zone and a column a class."""
+def searched_shares(zones: geopandas.GeoSeries, searched: geopandas.GeoSeries) -> Floats:
+    """The share of each zone that lies on the searched ground, which is one shape."""
+    if searched.crs is not None and zones.crs is not None:
+        dense = searched.segmentize(searched.iloc[0].length / 256 or 1)  # long sides may bend
+        searched = to_crs(dense, zones.crs, "the searched ground")
+    ground, shapes = shapely.make_valid(searched.iloc[0], method="structure"), zones.to_numpy()
+    shapely.prepare(ground)
+    shares: Floats = shapely.contains(ground, shapes).astype(float)
+    partly = (shares == 0) & shapely.intersects(ground, shapes)
+    inside = shapely.area(shapely.intersection(shapes[partly], ground))
+    shares[partly] = inside / shapely.area(shapes[partly])
+    return shares
+
+
+def count_table(
+    zones: geopandas.GeoDataFrame, counts: pandas.DataFrame, shares: Floats
+) -> geopandas.GeoDataFrame:
+    """A row for each zone and class, from `counts` with a row a zone and a column a class.
+
+    `shares` is how much of each zone was searched, or NaN if that is not known.
+    """
+    # A zone that only borders on the searched ground has a sliver of it, and no objects.
+    shares = np.where((shares < _SLIVER) & ~counts.any(axis=1), 0, shares)
     rows = np.repeat(np.arange(len(zones)), counts.shape[1])
-    tally, area_ha = counts.to_numpy().ravel(), hectares(zones.geometry)[rows]
+    tally, area_ha, shares = counts.to_numpy().ravel(), hectares(zones.geometry)[rows], shares[rows]
+    searched_ha = pandas.Series(area_ha * np.nan_to_num(shares, nan=1)).where(shares != 0)
+
     table = _own_fields_freed(pandas.DataFrame(zones.drop(columns="geometry"))).iloc[rows]
     table.insert(0, "zone_no", table.index + 1)
     table = table.reset_index(drop=True)
     table["class"] = pandas.Series(np.tile(counts.columns, len(zones)), dtype=str)
-    table = table.assign(count=tally, area_ha=area_ha.round(6), per_ha=(tally / area_ha).round(4))
+    # An object that was added by hand counts even where nothing was searched.
+    table["count"] = pandas.Series(tally, dtype="Int64").where((shares != 0) | (tally > 0))
+    table["searched_share"] = shares.round(6)
+    table = table.assign(area_ha=area_ha.round(6), per_ha=(tally / searched_ha).round(4))
     return geopandas.GeoDataFrame(table, geometry=zones.geometry.array.take(rows))
 
 
@@ -69,11 +97,7 @@ def _centres(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> geopan
                 "The detections are in pixels, so zones on a map do not apply to them."
             )
         return centres.to_numpy()
-    try:
-        return centres.to_crs(zones.crs).to_numpy()
-    except ProjError as error:
-        message = f"Cannot convert the detections from {centres.crs.name} to {zones.crs.name}."
-        raise InputError(message) from error
+    return to_crs(centres, zones.crs, "the detections").to_numpy()
 
 
 def _own_fields_freed(fields: pandas.DataFrame) -> pandas.DataFrame:

@@ -2,19 +2,7 @@
 
 import numpy as np
 
-from geodet.arrays import Bools, Floats, Ints
-from geodet.boxes.geometry import sizes
-
-
-def edge_margins(boxes: Floats) -> Floats:
-    """(n, 1): how far short of an image's edge a model may end the box of a cut object."""
-    margins: Floats = 0.5 + 0.06 * sizes(boxes).max(axis=1, keepdims=True)
-    return margins
-
-
-def cut_sides(boxes: Floats, size: tuple[int, int]) -> Bools:
-    """(n, 4): the sides of each box that the edge of an image of this size cuts."""
-    return np.hstack([boxes[:, :2], size - boxes[:, 2:]]) < edge_margins(boxes)
+from geodet.arrays import Ints
 
 
 class Groups:

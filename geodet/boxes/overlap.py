@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from geodet.arrays import Floats, Ints
+from geodet.arrays import Ints
+from geodet.boxes.boxes import Boxes
 from geodet.boxes.detections import Detections
-from geodet.boxes.geometry import iou, sizes
+from geodet.boxes.intersection import Pairs, iou
 
-_PAIRS_AT_ONCE = 1 << 17
+_PAIRS_AT_ONCE = 1 << 14
 _MOST_BANDS_A_BOX = 256
 
 
-def overlapping_pairs(boxes: Floats, groups: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """Batches of index pairs: every two boxes of one group that share some area, once.
+def overlapping_pairs(boxes: Boxes, groups: Ints) -> Iterator[Pairs]:
+    """Batches of index pairs: every two boxes of one group whose envelopes overlap, once.
 
     The index is a sweep line. The plane is cut into horizontal bands, each box is entered in the
     bands that it touches, and the bands are laid end to end on one axis. Sorted by left edge, a
@@ -21,8 +22,8 @@ def overlapping_pairs(boxes: Floats, groups: Ints) -> Iterator[tuple[Ints, Ints]
     """
     if len(boxes) < 2:
         return
-    left, top, right, bottom = (boxes - np.tile(boxes[:, :2].min(axis=0), 2)).T
-    heights = sizes(boxes)[:, 1]
+    left, top, right, bottom = (boxes.bounds - np.tile(boxes.bounds[:, :2].min(axis=0), 2)).T
+    heights = bottom - top
     band_height = max(2 * np.median(heights), heights.max() / _MOST_BANDS_A_BOX, 1e-9)
     first, last = (top // band_height).astype(np.int64), (bottom // band_height).astype(np.int64)
     box, band = _expand(first, last - first + 1)
@@ -45,10 +46,10 @@ def overlapping_pairs(boxes: Floats, groups: Ints) -> Iterator[tuple[Ints, Ints]
         yield box[a[keep]], box[b[keep]]
 
 
-def pairs_between(a: Floats, b: Floats, groups_a: Ints, groups_b: Ints) -> tuple[Ints, Ints]:
-    """Indices into `a` and into `b` of the boxes of one group that overlap."""
+def pairs_between(a: Boxes, b: Boxes, groups_a: Ints, groups_b: Ints) -> Pairs:
+    """Indices into `a` and into `b` of the boxes of one group whose envelopes overlap."""
     found = [np.empty((2, 0), np.int64)]
-    for pair in overlapping_pairs(np.concatenate([a, b]), np.concatenate([groups_a, groups_b])):
+    for pair in overlapping_pairs(Boxes.concatenate([a, b]), np.concatenate([groups_a, groups_b])):
         low, high = np.minimum(*pair), np.maximum(*pair)
         found.append(np.stack([low, high - len(a)])[:, (low < len(a)) & (high >= len(a))])
     in_a, in_b = np.concatenate(found, axis=1)
@@ -61,7 +62,7 @@ def nms(detections: Detections, max_iou: float) -> Ints:
     boxes = detections.boxes[order]
     clashes = [np.empty((2, 0), np.int32)]
     for a, b in overlapping_pairs(boxes, detections.classes[order]):
-        clash = iou(boxes.take(a, axis=0), boxes.take(b, axis=0)) > max_iou
+        clash = iou(boxes, boxes, (a, b)) > max_iou
         clashes.append(np.stack([np.minimum(a, b), np.maximum(a, b)], dtype=np.int32)[:, clash])
     better, worse = np.concatenate(clashes, axis=1)
     worse = worse[np.argsort(better)]

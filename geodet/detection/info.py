@@ -1,11 +1,12 @@
-"""What geodet sees in an input, and the work that it would do."""
+"""What geodet sees in a source, and the work that it would do."""
 
 from typing import TYPE_CHECKING, Any
 
 from geodet.detection.search import Search
-from geodet.errors import InputError
+from geodet.errors import InputError, Message
 from geodet.imagery.view import overview_picture
-from geodet.sources.finding import Input
+from geodet.sources.finding import Skipped
+from geodet.sources.source import Source
 
 if TYPE_CHECKING:
     from geodet.photos.photo import Photo
@@ -13,14 +14,14 @@ if TYPE_CHECKING:
 _SURVEY_PX = 1024
 
 
-def describe(search: Search, source: Input) -> dict[str, Any]:
+def describe(search: Search, source: Source | Skipped) -> dict[str, Any]:
     """Facts for `geodet info`. A fault ends them with the key `error`."""
+    if isinstance(source, Skipped):
+        return {"source": source.source.name, "skipped": source.reason}
     facts: dict[str, Any] = {"source": source.name}
-    if source.skip:
-        return facts | {"skipped": source.skip}
     try:
-        with search.open(source.path) as raster:
-            bands = raster.bands
+        with source.open() as imagery:
+            raster, bands = imagery.raster, imagery.raster.bands
             facts |= {
                 "format": raster.driver,
                 "width": raster.width,
@@ -34,12 +35,12 @@ def describe(search: Search, source: Input) -> dict[str, Any]:
             }
             crs = raster.placement and raster.placement.crs
             facts["crs"] = crs and " ".join([":".join(crs.to_authority() or ()), crs.name]).strip()
-            if photo := search.photo(raster):
+            if photo := imagery.photo:
                 facts |= _photo_facts(photo)
             if raster.gsd_cm:  # worth knowing even when it is the reason for a refusal
                 facts |= {"gsd_cm": round(sum(raster.gsd_cm) / 2, 2), "gsd_basis": "georeferencing"}
-            scale, view, region = search.prepare(raster, photo)
-            chips = search.scanner.plan(view, region)
+            scale, view = search.view(imagery)
+            chips = search.scanner.plan(view, search.region(imagery))
             valid_share = 1.0
             if bands.validity != "all" or raster.dtype.startswith("float"):
                 picture, small = overview_picture(raster, _SURVEY_PX)
@@ -48,7 +49,7 @@ def describe(search: Search, source: Input) -> dict[str, Any]:
                 cores = ((chip, chip.core.scaled(*ratio).ranges) for chip in chips)
                 chips = [c for c, (rows, cols) in cores if valid[slice(*rows), slice(*cols)].any()]
     except InputError as error:
-        return facts | {"error": str(error)}
+        return facts | {"error": error}
     return facts | {
         "gsd_cm": scale.mean_cm,
         "gsd_basis": scale.basis,
@@ -77,5 +78,5 @@ def _photo_facts(photo: "Photo") -> dict[str, Any]:
         "mount": photo.attitude and ("gimbal" if gimbal else "airframe"),
         "focal_px": photo.lens and round(photo.lens.focal_px[0], 1),
         "distortion": photo.lens and ("known" if photo.lens.distortion else "unknown"),
-        "on_map": f"no: {photo.obstacle}" if photo.obstacle else placeable,
+        "on_map": Message.around("no: {}", photo.obstacle) if photo.obstacle else placeable,
     }

@@ -1,6 +1,6 @@
-"""What a run of many inputs has done so far, so that an interrupted one can go on.
+"""What a run of many sources has done so far, so that an interrupted one can go on.
 
-A journal is a folder with a file for each finished input. The file's name is a hash of all that
+A journal is a folder with a file for each finished source. The file's name is a hash of all that
 shaped it, so after any change it is simply not found. It also keeps keypoints out of memory.
 """
 
@@ -10,27 +10,25 @@ import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import shapely
 
 from geodet.boxes import Detections
-from geodet.detection.findings import Look
-from geodet.detection.search import Looker, Search
+from geodet.detection.search import ScanFunction, Search, SourceScan
 from geodet.errors import OutputError, reason
-from geodet.imagery.raster import Raster, is_url
-from geodet.scanning.scale import Scale
-from geodet.scanning.scanner import Progress
-from geodet.sources.finding import Input
+from geodet.progress import Progress
+from geodet.scanning.scanner import ScanResult
+from geodet.sources.source import Imagery, Scale, Source
 from geodet.vector.writing import Target
 from geodet.version import VERSION
 
 if TYPE_CHECKING:
     from geodet.photos.keypoints import Keypoints
-    from geodet.photos.photo import Photo
 
 log = logging.getLogger(__name__)
 
@@ -40,39 +38,38 @@ class Journal:
         self._folder = folder
         self._entries: dict[str, Path] = {}
         self.resumed: list[str] = []
-        options, model = search.options, search.scanner.model
+        aoi, model = search.options.aoi, search.scanner.model
         self._settings = _digest(
             VERSION,
             _digest(model.card, model.graph, model.weights),
             (search.thresholds.tolist(), search.nms_iou, search.scanner.chip_size),
-            (options.gsd_cm, options.height_m, options.bands, options.source_crs),
-            None if search.aoi is None else (search.aoi.to_wkb().tolist(), str(search.aoi.crs)),
+            None if aoi is None else (aoi.to_wkb().tolist(), str(aoi.crs)),
         )
 
-    def before(self, look: Looker) -> Looker:
-        """`look`, spared the inputs that are done."""
+    def resuming(self, scan: ScanFunction) -> ScanFunction:
+        """Wrap `scan` so that it records each source, and skips one that is already recorded."""
 
-        def once(
-            raster: Raster, photo: "Photo | None", progress: Progress, keypoints: bool = True
-        ) -> Look | None:
-            if is_url(raster.path):  # there is no telling whether it has changed
-                return look(raster, photo, progress, keypoints)
-            name = _digest(self._settings, [_state(path) for path in raster.files()])
-            entry = self._entries[raster.path] = self._folder / f"{name}.npz"
-            if seen := _read(entry):
-                self.resumed.append(raster.path)
+        def scan_once(imagery: Imagery, progress: Progress) -> SourceScan:
+            source, raster = imagery.source, imagery.raster
+            if not raster.is_file:  # there is no telling whether it has changed
+                return scan(imagery, progress)
+            states = [_state(path) for path in raster.files()]
+            name = _digest(self._settings, source.options, states)
+            entry = self._entries[source.path] = self._folder / f"{name}.npz"
+            if done := _read(entry):
+                self.resumed.append(source.path)
                 progress(1)
-            elif seen := look(raster, photo, progress, keypoints):
-                _write(entry, seen)
-            return seen
+            else:
+                _write(entry, done := scan(imagery, progress))
+            return done
 
-        return once
+        return scan_once
 
-    def keypoints(self, path: str) -> "Keypoints":
+    def keypoints(self, source: Source) -> "Keypoints":
         from geodet.photos.keypoints import Keypoints
 
         try:
-            with np.load(self._entries[path]) as arrays:
+            with np.load(self._entries[source.path]) as arrays:
                 return Keypoints(arrays["pixels"], arrays["descriptors"])
         except OSError as error:
             raise OutputError(
@@ -81,11 +78,9 @@ class Journal:
 
 
 @contextmanager
-def open_journal(
-    search: Search, inputs: Sequence[Input], target: Target | None = None
-) -> Iterator[Journal | None]:
-    """None for a single input. A journal beside a `target` outlives a run that does not finish."""
-    if sum(not each.skip for each in inputs) < 2:
+def open_journal(search: Search, sources: int, target: Target | None) -> Iterator[Journal | None]:
+    """None for a single source. A journal beside a `target` outlives a run that does not finish."""
+    if sources < 2:
         yield None
     elif target is None:
         with tempfile.TemporaryDirectory(prefix="geodet-", ignore_cleanup_errors=True) as name:
@@ -114,20 +109,26 @@ def _state(path: str) -> tuple[object, ...]:
     return (path,)
 
 
-def _write(entry: Path, seen: Look) -> None:
-    arrays = vars(seen.detections) | (vars(seen.keypoints) if seen.keypoints else {})
+def _write(entry: Path, scan: SourceScan) -> None:
+    arrays = scan.result.detections.to_arrays() | (vars(scan.keypoints) if scan.keypoints else {})
+    arrays |= {
+        "gsd_cm": np.array(scan.scale.gsd_cm or ()),
+        "basis": np.array(scan.scale.basis),
+        "ground": np.frombuffer(scan.result.ground.wkb, np.uint8),
+    }
     try:
         entry.parent.mkdir(exist_ok=True)
-        np.savez(entry, gsd_cm=seen.scale.gsd_cm or (), basis=seen.scale.basis, **arrays)
+        np.savez(entry, allow_pickle=False, **arrays)
     except OSError as error:
         raise OutputError(f"Cannot write the journal {entry.parent}: {reason(error)}.") from error
 
 
-def _read(entry: Path) -> Look | None:
+def _read(entry: Path) -> SourceScan | None:
     """None if it is missing, or was cut short: a zip ends with its index."""
     try:
         with entry.open("rb") as file, np.load(file) as arrays:
             scale = Scale(tuple(arrays["gsd_cm"].tolist()) or None, arrays["basis"].item())
-            return Look(scale, Detections(arrays["boxes"], arrays["scores"], arrays["classes"]))
+            ground = shapely.from_wkb(arrays["ground"].tobytes())
+            return SourceScan(scale, ScanResult(Detections.from_arrays(arrays), ground))
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
         return None

@@ -1,19 +1,23 @@
-"""What a run has to say about its inputs, in a line for each matter and not for each file."""
+"""What a search has to say about its sources, in a line for each matter and not for each file."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from geodet.detection.findings import Findings
+from geodet.errors import Message, some_of
+from geodet.results.scanned import Scanned
 
 log = logging.getLogger(__name__)
 
+_ESTIMATES = {
+    "estimate": "estimated {} cm/px from the size of the objects",
+    "guess": "assumed {} cm/px, as nothing was found to estimate it from",
+}
 
-def some_of(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
 
-
-def by_reason(reasons: Iterable[tuple[str, str | None]]) -> list[tuple[str, str]]:
+def by_reason(
+    reasons: Iterable[tuple[str, Message | str | None]],
+) -> list[tuple[str, Message | str]]:
     """From names with a reason, or none, to each reason with `some_of` its names."""
     names = defaultdict(list)
     for name, why in reasons:
@@ -21,20 +25,16 @@ def by_reason(reasons: Iterable[tuple[str, str | None]]) -> list[tuple[str, str]
     return [(some_of(alike), why) for why, alike in names.items() if why]
 
 
-def mention_unplaced(findings: Sequence[Findings]) -> None:
-    for names, why in by_reason((each.input.name, each.unplaced) for each in findings):
-        log.warning("Not located in %s: %s.", names, why)
+def mention_unplaced(scanned: Sequence[Scanned]) -> None:
+    for names, why in by_reason((each.name, each.unplaced) for each in scanned):
+        log.warning(Message.around(f"Not located in {names}: {{}}.", why))
 
 
-def mention_estimates(findings: Sequence[Findings]) -> None:
-    wordings = {
-        "estimate": "estimated %s cm/px from the size of the objects",
-        "guess": "assumed %s cm/px, as nothing was found to estimate it from",
-    }
-    for basis, wording in wordings.items():
-        alike = [(f.scale.mean_cm or 0, f) for f in findings if f.scale and f.scale.basis == basis]
-        if alike:
-            low, high = (f"{pick(cm for cm, _ in alike):.1f}" for pick in (min, max))
-            who = alike[0][1].input.name if len(alike) == 1 else f"{len(alike)} images"
-            span = low if low == high else f"{low} to {high}"
-            log.warning(f"%s: no scale is recorded; {wording}. --gsd-cm sets it.", who, span)
+def mention_estimates(scanned: Sequence[Scanned]) -> None:
+    for basis, wording in _ESTIMATES.items():
+        if alike := [each for each in scanned if each.scale.basis == basis]:
+            scales = [each.scale.mean_cm or 0 for each in alike]
+            low, high = f"{min(scales):.1f}", f"{max(scales):.1f}"
+            who = alike[0].name if len(alike) == 1 else f"{len(alike)} images"
+            how = wording.format(low if low == high else f"{low} to {high}")
+            log.warning(Message(f"{who}: no scale is recorded; {how}. $gsd_cm sets it.", "gsd_cm"))

@@ -1,106 +1,78 @@
-"""Searching one input."""
+"""Searching one source."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-import numpy as np
 import shapely
 from pyproj import CRS
 
-from geodet.detection.findings import Findings, Look
-from geodet.detection.options import Options
-from geodet.errors import InputError
-from geodet.imagery.placement import Placement, parse_crs, shapes_to_region
-from geodet.imagery.raster import Raster, is_url
+from geodet.detection.options import SearchOptions
+from geodet.imagery.placement import Placement, shapes_to_region
 from geodet.imagery.view import View
-from geodet.scanning.scale import Scale, find_scale, view_for
-from geodet.scanning.scanner import Progress, Scanner, no_progress
-from geodet.sources.finding import Input
-from geodet.vector.reading import read_areas
+from geodet.progress import Progress
+from geodet.scanning.scale import find_scale, view_for
+from geodet.scanning.scanner import Scanner, ScanResult
+from geodet.sources.source import Imagery, Scale
 
 if TYPE_CHECKING:
-    from geodet.photos.photo import Photo
+    from geodet.photos.keypoints import Keypoints
 
 
-class Looker(Protocol):
-    """`Search.look`, or what stands in for it: a cluster, or a journal in front of either."""
+class SourceScan(NamedTuple):
+    """The costly part of searching a source: what a journal keeps, and what a worker sends."""
 
-    def __call__(
-        self, raster: Raster, photo: "Photo | None", progress: Progress, keypoints: bool = False
-    ) -> Look | None: ...
+    scale: Scale
+    result: ScanResult
+    keypoints: "Keypoints | None" = None
 
 
+ScanFunction: TypeAlias = Callable[[Imagery, Progress], SourceScan]
+"""`Search.scan`, or what stands in for it: a cluster, or a journal in front of either."""
+
+
+@dataclass
 class Search:
-    """The options of a run, checked and resolved once for all its inputs."""
+    """A scanner with the options of one run."""
 
-    def __init__(self, scanner: Scanner, options: Options) -> None:
-        self.scanner = scanner
-        self.options = options
-        self.thresholds = scanner.card.thresholds(options.classes, options.threshold)
-        self.nms_iou = scanner.card.nms_iou if options.nms_iou is None else options.nms_iou
-        self.source_crs = parse_crs(options.source_crs, "--source-crs")
-        self.crs = parse_crs(options.crs, "--crs")
-        self.aoi = None if options.aoi is None else read_areas(options.aoi).geometry
+    scanner: Scanner
+    options: SearchOptions
+    keypoints: bool = False
+    """Whether to find the keypoints of photos, for matching them with each other."""
 
-    def open(self, path: str) -> Raster:
-        return Raster(path, self.options.bands, self.source_crs, self.options.drivers)
+    def __post_init__(self) -> None:
+        card, options = self.scanner.card, self.options
+        self.thresholds = card.thresholds(options.classes, options.threshold)
+        self.nms_iou = card.nms_iou if options.nms_iou is None else options.nms_iou
 
-    def photo(self, raster: Raster) -> "Photo | None":
-        """What its tags say, if it is a camera's JPEG and has no georeferencing."""
-        if raster.driver != "JPEG" or raster.placement or is_url(raster.path):
+    def view(self, imagery: Imagery) -> tuple[Scale, View]:
+        """The imagery's scale, and the imagery as the model is to see it."""
+        scale = find_scale(imagery, self.scanner)
+        return scale, view_for(imagery.raster, self.scanner.card, scale.gsd_cm)
+
+    def region(self, imagery: Imagery) -> shapely.Geometry | None:
+        """The area of interest in pixels: None for all of the image, and empty for none of it."""
+        if self.options.aoi is None:
             return None
-        from geodet.photos.reading import read_photo
+        raster, photo = imagery.raster, imagery.photo
+        if photo is None or photo.obstacle:
+            region = shapes_to_region(self.options.aoi, raster.placement, raster.path)
+            return region & shapely.box(0, 0, *raster.size)
+        # Where a photo lies is not settled yet, so it is searched whole or not at all.
+        near = self._aoi_in_degrees.intersects(shapely.Polygon(photo.surroundings))
+        return None if near else shapely.Polygon()
 
-        return read_photo(raster.path, (raster.width, raster.height), self.options.height_m)
-
-    def prepare(self, raster: Raster, photo: "Photo | None" = None) -> tuple[Scale, View, Any]:
-        """The raster's scale, the view that the model gets, and the area of interest in pixels."""
-        region = None if self.aoi is None else self._region(raster, photo)
-        if photo and photo.gsd_cm and self.options.gsd_cm is None:
-            scale = Scale(photo.gsd_cm, "camera")
-        else:
-            scale = find_scale(raster, self.scanner, self.options.gsd_cm)
-        return scale, view_for(raster, self.scanner.card, scale.gsd_cm), region
-
-    def look(
-        self, raster: Raster, photo: "Photo | None", progress: Progress, keypoints: bool = False
-    ) -> Look | None:
-        """None if it is outside the area of interest. `keypoints` is for linking photos."""
-        scale, view, region = self.prepare(raster, photo)
-        found = self.scanner.scan(view, self.thresholds, self.nms_iou, region, progress)
-        if region is not None and region.is_empty:
-            return None
-        if not keypoints or photo is None or photo.obstacle:
-            return Look(scale, found)
+    def scan(self, imagery: Imagery, progress: Progress) -> SourceScan:
+        scale, view = self.view(imagery)
+        region = self.region(imagery)
+        result = self.scanner.scan(view, self.thresholds, self.nms_iou, region, progress)
+        if not self.keypoints or imagery.photo is None or imagery.photo.obstacle:
+            return SourceScan(scale, result)
         from geodet.photos.keypoints import find_keypoints
 
-        return Look(scale, found, find_keypoints(raster, view.level))
-
-    def __call__(
-        self, source: Input, progress: Progress = no_progress, look: Looker | None = None
-    ) -> Findings:
-        """A fault of the input is recorded, not raised, so that the other inputs go on."""
-        if source.skip:
-            return Findings(source)
-        try:
-            with self.open(source.path) as raster:
-                placement, photo = raster.placement, self.photo(raster)
-                seen = (look or self.look)(raster, photo, progress)
-        except InputError as error:
-            return Findings(source, error=str(error))
-        if seen is None:
-            return Findings(Input(source.path, source.name, "outside the area of interest"))
-        size, unplaced = (raster.width, raster.height), photo.obstacle if photo else None
-        return Findings(source, seen.detections, size, seen.scale, placement, None, photo, unplaced)
+        return SourceScan(scale, result, find_keypoints(imagery.raster, view.level))
 
     @cached_property
-    def aoi_in_degrees(self) -> Any:
-        return shapes_to_region(self.aoi, Placement(CRS(4326), np.asarray, np.asarray), "a photo")
-
-    def _region(self, raster: Raster, photo: "Photo | None") -> Any:
-        if photo is None or photo.obstacle:
-            region = shapes_to_region(self.aoi, raster.placement, raster.path)
-            return region & shapely.box(0, 0, raster.width, raster.height)
-        # Where a photo lies is not settled yet, so it is searched whole or not at all.
-        near = self.aoi_in_degrees.intersects(shapely.Polygon(photo.surroundings))
-        return None if near else shapely.Polygon()
+    def _aoi_in_degrees(self) -> shapely.Geometry:
+        return shapes_to_region(self.options.aoi, Placement.identity(CRS(4326)), "a photo")

@@ -1,16 +1,15 @@
 """Square pictures of a part of a raster, to draw on."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from PIL import Image
 
 from geodet.arrays import Floats
-from geodet.imagery.raster import Raster
 from geodet.imagery.view import CELL_PX, View, read_all
 from geodet.imagery.window import Window
+from geodet.sources.source import Source
 
 
 @dataclass(frozen=True)
@@ -20,10 +19,10 @@ class CloseUp:
     step: Floats
 
     @classmethod
-    def of(cls, path: Path, centre: Floats, span: float, side_px: int) -> Self:
+    def of(cls, source: Source, centre: Floats, span: float, side_px: int) -> Self:
         """About `span` source pixels around `centre`, shifted to stay on the image."""
-        with Raster(path) as raster:
-            view = View(raster, (span / side_px, span / side_px))
+        with source.open() as imagery:
+            view = View(imagery.raster, (span / side_px, span / side_px))
             room = np.maximum(np.array([view.width, view.height]) - side_px, 0)
             left, top = (centre / view.step - side_px / 2).clip(0, room).astype(int).tolist()
             wanted = Window(left, top, left + side_px, top + side_px)
@@ -33,6 +32,6 @@ class CloseUp:
         return cls(Image.fromarray(rgba[..., :3]), np.array([left, top]) * view.step, view.step)
 
     def place(self, points: Floats) -> list[float]:
-        """Source pixels, as points or a box, in the flat form that Pillow draws."""
-        flat: list[float] = ((points.reshape(-1, 2) - self.origin) / self.step).ravel().tolist()
+        """Points in source pixels, in the flat form that Pillow draws."""
+        flat: list[float] = ((points - self.origin) / self.step).ravel().tolist()
         return flat

@@ -8,23 +8,22 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from geodet.arrays import Floats, Ints
-from geodet.boxes import Detections
+from geodet.arrays import Ints
+from geodet.boxes import Boxes, Detections
 from geodet.drawing.palette import class_colour
 from geodet.errors import UsageError
 from geodet.files import replacing
-from geodet.imagery.raster import Raster
 from geodet.imagery.view import overview_picture
+from geodet.sources.finding import PREVIEW_MARK
+from geodet.sources.source import Source
 
 PREVIEW_IMAGES = 9
 _LONGEST_PX = 3000
-_MARK = "geodet preview"
 
 
 class Panel(NamedTuple):
-    raster: Raster
+    source: Source
     found: Detections
-    title: str
     object_ids: Ints | None = None
     """Written beside the boxes, so that an object can be followed from photo to photo."""
 
@@ -35,42 +34,37 @@ def check_preview_name(path: str | Path) -> Path:
     return Path(path)
 
 
-def is_preview(path: Path) -> bool:
-    """Whether geodet drew this file, which then is not imagery to search."""
-    if path.suffix.lower() != ".png" or not path.is_file():
-        return False
-    try:
-        with path.open("rb") as file:
-            return _MARK.encode() in file.read(128)
-    except OSError:
-        return False  # reading it as imagery will report why
-
-
 def write_preview(path: Path, images: Sequence[Panel], names: Sequence[str]) -> None:
     """Each image with its detections and a caption, side by side."""
     longest_px = _LONGEST_PX // math.ceil(math.sqrt(len(images)))
     pictures = []
-    for raster, found, title, object_ids in images:
-        with raster:
-            rgba, view = overview_picture(raster, longest_px)
+    for source, found, object_ids in images:
+        with source.open() as imagery:
+            rgba, view = overview_picture(imagery.raster, longest_px)
         picture = Image.fromarray(rgba[..., :3])
         draw = ImageDraw.Draw(picture)
         line = 1 if max(picture.size) < 1200 or view.step[0] > 3 else 2
-        for box, label in zip(view.from_source(found.boxes), found.classes, strict=True):
-            draw.rectangle(box.tolist(), outline=class_colour(label), width=line)
+        boxes = view.from_source(found.boxes)
+        for corners, label in zip(boxes.corners, found.classes, strict=True):
+            draw_outline(draw, corners.ravel().tolist(), class_colour(label), line)
         if object_ids is not None:
-            _number(draw, view.from_source(found.boxes), object_ids)
+            _number(draw, boxes, object_ids)
         counts = zip(*np.unique(found.classes, return_counts=True), strict=True)
         legend = [(f"{names[label]}: {count}", class_colour(label)) for label, count in counts]
-        caption(picture, [(title, "white"), *legend])
+        caption(picture, [(source.name, "white"), *legend])
         pictures.append(picture)
-    save_sheet(path, pictures)
+    save_montage(path, pictures)
 
 
-def _number(draw: ImageDraw.ImageDraw, boxes: Floats, object_ids: Ints) -> None:
+def draw_outline(draw: ImageDraw.ImageDraw, points: list[float], colour: str, width: int) -> None:
+    """A closed line through `x, y, x, y, ...`. Pillow's wide polygons each cost a whole image."""
+    draw.line(points + points[:4], colour, width, joint="curve")
+
+
+def _number(draw: ImageDraw.ImageDraw, boxes: Boxes, object_ids: Ints) -> None:
     """A box that is part of no object gets a cross."""
     font = ImageFont.load_default(16)
-    for box, number in zip(boxes.tolist(), object_ids.tolist(), strict=True):
+    for box, number in zip(boxes.bounds.tolist(), object_ids.tolist(), strict=True):
         text = str(number) if number > 0 else "x"
         draw.text(box[:2], text, "white", font, "ra", stroke_width=2, stroke_fill="black")
 
@@ -84,16 +78,16 @@ def caption(picture: Image.Image, lines: Sequence[tuple[str, str]]) -> None:
         draw.text(place, text, colour, font, stroke_width=1 + size // 16, stroke_fill="black")
 
 
-def save_sheet(path: Path, pictures: Sequence[Image.Image]) -> None:
-    """Lay pictures out in a grid, as a PNG that `is_preview` knows."""
+def save_montage(path: Path, pictures: Sequence[Image.Image]) -> None:
+    """Lay pictures out in a grid, as a PNG that no search of its folder takes for imagery."""
     columns = math.ceil(math.sqrt(len(pictures)))
     gap = 6
     width, height = np.max([picture.size for picture in pictures], axis=0) + gap
     rows = math.ceil(len(pictures) / columns)
-    sheet = Image.new("RGB", (columns * width - gap, rows * height - gap))
+    montage = Image.new("RGB", (columns * width - gap, rows * height - gap))
     for index, picture in enumerate(pictures):
-        sheet.paste(picture, (index % columns * width, index // columns * height))
+        montage.paste(picture, (index % columns * width, index // columns * height))
     notes = PngImagePlugin.PngInfo()
-    notes.add_text("Software", _MARK)
+    notes.add_text("Software", PREVIEW_MARK)
     with replacing(path) as draft:
-        sheet.save(draft, "PNG", pnginfo=notes, compress_level=1)
+        montage.save(draft, "PNG", pnginfo=notes, compress_level=1)

@@ -1,8 +1,6 @@
 """Scores with the thresholds that they are read at, and their forms for people and programs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from geodet.evaluation.scoring import Scores
@@ -24,6 +22,11 @@ class Evaluation:
     @classmethod
     def of_model(cls, scores: Scores, card: Card, data: str, split: str) -> Self:
         return cls(card.name, data, split, scores, {c.name: c.threshold for c in card.classes})
+
+    @property
+    def iou(self) -> str:
+        """The kind of boxes that were compared."""
+        return "rotated" if self.scores.rotated else "upright"
 
     @property
     def map50(self) -> float:
@@ -59,6 +62,7 @@ class Evaluation:
             "subject": self.subject,
             "data": self.data,
             "split": self.split,
+            "iou": self.iou,
             "map50": self.map50,
             "map": self.map,
             "classes": self.classes,
@@ -89,10 +93,3 @@ class Evaluation:
             for name, figures in self.classes.items()
         }
         return {"set": title or f"{self.data}, {self.split}", "classes": classes}
-
-    def write_report(
-        self, path: Path, losses: Sequence[float] = (), validations: Sequence[dict[str, float]] = ()
-    ) -> None:
-        from geodet.evaluation.report import write_report  # matplotlib is slow to import
-
-        write_report(self, path, losses, validations)

@@ -1,20 +1,18 @@
 """Each box as a hit, a miss or a false alarm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import geopandas
 import numpy as np
 import pandas
 
 from geodet.arrays import Ints
-from geodet.boxes import Detections
-from geodet.detection.findings import Findings
+from geodet.boxes import Detections, GroundTruth
 from geodet.evaluation.evaluation import Evaluation
-from geodet.evaluation.matching import FALSE_ALARM, Truths, match
+from geodet.evaluation.matching import FALSE_ALARM, match
 from geodet.evaluation.scoring import Comparison
-from geodet.imagery.raster import Raster
-from geodet.results.mapping import map_features, pixel_features
-from geodet.sources.finding import Input
+from geodet.models.card import ClassInfo
+from geodet.results.mapping import ImageDetections, map_features, pixel_features
 
 OUTCOMES = ("hit", "miss", "false alarm")
 
@@ -39,10 +37,10 @@ def outcomes_of(evaluation: Evaluation) -> list[Outcomes]:
     outcomes = []
     for each in evaluation.scores.comparisons:
         reported = each.found.scores >= thresholds[each.found.classes]
-        found, matches, truths = each.found[reported], each.matches[0][reported], each.truths
-        missed = ~truths.crowd
+        found, matches, truth = each.found[reported], each.matches[0][reported], each.truth
+        missed = ~truth.crowd
         missed[matches[matches >= 0]] = False
-        misses = Detections(truths.boxes, np.full(len(missed), np.nan), truths.classes)[missed]
+        misses = Detections(truth.boxes, np.full(len(missed), np.nan), truth.classes)[missed]
         outcomes.append(Outcomes(each, found[matches >= 0], misses, found[matches == FALSE_ALARM]))
     return outcomes
 
@@ -54,10 +52,9 @@ def confusion(outcomes: list[Outcomes], classes: int) -> Ints:
         np.add.at(counts, (each.hits.classes, each.hits.classes), 1)
         wrong, missed = each.false_alarms, each.misses
         # What is left over is matched again without regard to class.
-        blind = Truths(missed.boxes, 0 * missed.classes, np.zeros(len(missed), bool))
-        (partner,) = match(
-            Detections(wrong.boxes, wrong.scores, 0 * wrong.classes), blind, np.array([0.5])
-        )
+        neither = np.zeros(len(missed), bool)
+        blind = GroundTruth(missed.boxes.envelopes, 0 * missed.classes, neither, neither)
+        (partner,) = match(replace(wrong, classes=0 * wrong.classes), blind, np.array([0.5]))
         np.add.at(counts, (np.append(missed.classes, classes)[partner], wrong.classes), 1)
         np.add.at(counts[:, classes], np.delete(missed.classes, partner[partner >= 0]), 1)
     return counts
@@ -65,19 +62,17 @@ def confusion(outcomes: list[Outcomes], classes: int) -> Ints:
 
 def outcome_layer(evaluation: Evaluation) -> geopandas.GeoDataFrame:
     """On the map if every image is, and otherwise in pixels."""
-    findings, kinds = [], []
+    images, kinds = [], []
     for each in outcomes_of(evaluation):
-        path = each.comparison.scene.path
-        with Raster(path) as raster:
-            boxes = Detections.concatenate(each.groups)
-            findings.append(
-                Findings(Input(str(path), path.name), boxes, placement=raster.placement)
-            )
+        scene, boxes = each.comparison.scene, Detections.concatenate(each.groups)
+        with scene.source.open() as imagery:
+            placement = imagery.raster.placement
+        images.append(ImageDetections(scene.source.name, boxes, scene.size, placement))
         kinds.append(np.repeat(OUTCOMES, [len(group) for group in each.groups]))
-    names, first = evaluation.scores.names, findings[0].placement
-    if first and all(each.placement for each in findings):
-        layer = map_features(findings, names, first.crs)
+    classes, first = list(map(ClassInfo, evaluation.scores.names)), images[0].placement
+    if first and all(each.placement for each in images):
+        layer = map_features(images, classes, first.crs)
     else:
-        layer = pixel_features(findings, names)
+        layer = pixel_features(images, classes)
     layer.insert(0, "outcome", pandas.Series(np.concatenate(kinds), dtype=str))
     return layer

@@ -1,102 +1,99 @@
 """Reading saved predictions: what `detect` writes, or COCO results."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+import geopandas
 import numpy as np
 import pandas
 import shapely
 
-from geodet.boxes import Detections
+from geodet.arrays import Ints
+from geodet.boxes import Boxes, Detections
 from geodet.errors import InputError, reason
-from geodet.imagery.placement import shapes_to_pixels
-from geodet.imagery.raster import Raster
 from geodet.labels.coco import read_json
 from geodet.labels.dataset import Dataset, Scene
+from geodet.labels.outlines import are_upright_boxes
 from geodet.models.card import class_key
-from geodet.results.mapping import PIXEL_COLUMNS
-from geodet.vector.reading import read_csv, read_layer
+from geodet.results.pixels import Overlay
+from geodet.results.reading import read_result
+from geodet.results.result import Result
+from geodet.vector.reading import LayerLike
 
 
-def read_predictions(path: Path, dataset: Dataset, scenes: Sequence[Scene]) -> list[Detections]:
-    """Each scene's detections, with classes that index the data set's."""
-    try:
-        if path.suffix.lower() == ".json" and isinstance(results := read_json(path), list):
-            table = _from_coco(results, scenes)
-        else:
-            table = _from_layer(path, scenes)
-        numbers = table[[*PIXEL_COLUMNS, "confidence"]].to_numpy(float)
-    except KeyError as error:
-        raise InputError(f"{path} holds no predictions: it lacks {error}.") from error
-    except InputError:
-        raise
-    except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot read predictions from {path}: {reason(error)}.") from error
-    if not np.isfinite(numbers).all():
-        raise InputError(f"{path} has a prediction with no box or no confidence.")
+def read_predictions(
+    given: LayerLike, dataset: Dataset, scenes: Sequence[Scene]
+) -> list[Detections]:
+    """Each scene's detections, with classes that index the data set's, or are -1."""
+    is_json = isinstance(given, str | Path) and Path(given).suffix.lower() == ".json"
+    if is_json and isinstance(results := read_json(Path(given)), list):
+        name, count = str(given), len(results)
+        try:
+            found = _from_coco(results, dataset, scenes)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{name} is not a list of COCO results: {reason(error)}.") from error
+    else:
+        result = read_result(given, "predictions")
+        name, count = result.name, len(result.objects)
+        found = _from_result(result, dataset, scenes)
 
-    indexes = {class_key(name): index for index, name in enumerate(dataset.classes)}
-    names = table["class"].astype(str)
-    classes = names.map({name: indexes.get(class_key(name), -1) for name in names.unique()})
-    found = Detections(numbers[:, :4], numbers[:, 4], classes.to_numpy(int))
-    rows = table.groupby("image").indices
-    if len(table) and not (rows and (found.classes >= 0).any()):
-        what = "a class that is labelled" if rows else "an image that is scored"
-        raise InputError(f"No prediction in {path} is for {what}.")
-    return [found[rows.get(str(scene.path), np.empty(0, int))] for scene in scenes]
+    every = Detections.concatenate(found)
+    if not (np.isfinite(every.scores).all() and np.isfinite(every.boxes.corners).all()):
+        raise InputError(f"{name} has a prediction with no box or no confidence.")
+    if count and not (every.classes >= 0).any():
+        what = "a class that is labelled" if len(every) else "an image that is scored"
+        raise InputError(f"No prediction in {name} is for {what}.")
+    return found
 
 
-def _from_coco(results: list[dict[str, Any]], scenes: Sequence[Scene]) -> pandas.DataFrame:
+def _from_coco(
+    results: list[dict[str, Any]], dataset: Dataset, scenes: Sequence[Scene]
+) -> list[Detections]:
     """COCO results name images and classes by the ids of the labels, or images by file stem."""
-    by_id = {scene.path.stem: scene for scene in scenes}
-    by_id |= {str(scene.image_id): scene for scene in scenes if scene.image_id is not None}
-    rows = []
+    by_image = defaultdict(list)
     for result in results:
-        left, top, width, height = result["bbox"]
-        scene, category = by_id.get(str(result["image_id"])), str(result["category_id"])
-        image, name = (str(scene.path), scene.class_ids.get(category, "")) if scene else (None, "")
-        rows.append((image, name, result["score"], left, top, left + width, top + height))
-    return pandas.DataFrame(rows, columns=["image", "class", "confidence", *PIXEL_COLUMNS])
-
-
-def _from_layer(path: Path, scenes: Sequence[Scene]) -> pandas.DataFrame:
-    table = read_csv(path) if path.suffix.lower() == ".csv" else read_layer(path)
-    images = list(dict.fromkeys(scene.path for scene in scenes))
-    if set(PIXEL_COLUMNS) <= set(table):
-        table["image"] = table["source"].map(_images_by_source(table["source"].unique(), images))
-        if table["image"].notna().any() or getattr(table, "crs", None) is None:
-            return table
-
-    # Predictions from another raster of the same ground are still good on the map.
-    parts = []
-    for image in images:
-        with Raster(image) as raster:
-            boxes = shapely.bounds(
-                shapes_to_pixels(table["geometry"], raster.placement, raster.path)
-            )
-        own = table[["class", "confidence"]].assign(image=str(image))
-        own[PIXEL_COLUMNS] = boxes
-        parts.append(
-            own[((boxes[:, :2] < (raster.width, raster.height)) & (boxes[:, 2:] > 0)).all(1)]
+        by_image[str(result["image_id"])].append(result)
+    found = []
+    for scene in scenes:
+        own = by_image.get(str(scene.image_id)) or by_image.get(scene.path.stem, [])
+        corners, sizes = np.hsplit(
+            np.array([each["bbox"] for each in own], float).reshape(-1, 4), 2
         )
-    return pandas.concat(parts, ignore_index=True)
+        names = (scene.class_ids.get(str(each["category_id"]), "") for each in own)
+        scores = np.array([each["score"] for each in own], float)
+        boxes = Boxes.from_centres(corners + sizes / 2, sizes)
+        found.append(Detections(boxes, scores, _indexes(names, dataset)))
+    return found
 
 
-def _images_by_source(sources: Sequence[str], images: Sequence[Path]) -> dict[str, str]:
-    """A source is the tail of its image's path."""
-    by_name = defaultdict(list)
-    for image in images:
-        by_name[image.name].append(image)
-    matched = {}
-    for source in sources:
-        tail = PurePosixPath(source)
-        fits = [
-            i for i in by_name[tail.name] if i.absolute().parts[-len(tail.parts) :] == tail.parts
-        ]
-        if len(fits) > 1:
-            raise InputError(f"The source {source} could be {fits[0]} or {fits[1]}. Pass --split.")
-        if fits:
-            matched[source] = str(fits[0])
-    return matched
+def _from_result(result: Result, dataset: Dataset, scenes: Sequence[Scene]) -> list[Detections]:
+    for field in ("class", "confidence"):
+        if field not in result.objects and len(result.objects):
+            raise InputError(f"{result.name} holds no predictions: it lacks {field!r}.")
+    overlay, layers = Overlay(result, list({s.source.path: s.source for s in scenes}.values())), []
+    for scene in scenes:
+        with scene.source.open() as imagery:
+            layers.append(overlay.on(imagery))
+    # An upright model's boxes are so on the map or in its pixels, if not in those of this raster.
+    in_pixels = np.concatenate([rows.geometry.to_numpy() for rows in layers])
+    upright = any(map(are_upright_boxes, (result.objects.geometry.to_numpy(), in_pixels)))
+    return [_detections(*each, dataset, upright) for each in zip(layers, scenes, strict=True)]
+
+
+def _detections(
+    rows: geopandas.GeoDataFrame, scene: Scene, dataset: Dataset, upright: bool
+) -> Detections:
+    if rows.empty:
+        return Detections()
+    outlines = list(map(shapely.get_coordinates, rows.geometry))
+    boxes = Boxes.around(outlines) if upright else Boxes.along(outlines, scene.gsd_cm or (1, 1))
+    # A box that was added by hand has no confidence, and is as sure as can be.
+    scores = pandas.to_numeric(rows["confidence"].fillna(1), "coerce").to_numpy(float)
+    return Detections(boxes, scores, _indexes(rows["class"].fillna("").astype(str), dataset))
+
+
+def _indexes(names: Iterable[str], dataset: Dataset) -> Ints:
+    indexes = {class_key(name): index for index, name in enumerate(dataset.classes)}
+    return np.array([indexes.get(class_key(name), -1) for name in names], int)

@@ -9,8 +9,8 @@ import jinja2
 import numpy as np
 from PIL import ImageDraw
 
-from geodet.boxes import centres, intersection, sizes
 from geodet.drawing.closeup import CloseUp
+from geodet.drawing.preview import draw_outline
 from geodet.evaluation.charts import class_chart, training_chart
 from geodet.evaluation.evaluation import Evaluation
 from geodet.evaluation.outcomes import Outcomes, confusion, outcomes_of
@@ -34,7 +34,7 @@ def write_report(
     used = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
     # The worst false alarms are the surest, and the worst misses the largest.
     alarms = [(s, o, i) for o in outcomes for i, s in enumerate(o.false_alarms.scores.tolist())]
-    misses = [(s, o, i) for o in outcomes for i, s in enumerate(sizes(o.misses.boxes).prod(axis=1))]
+    misses = [(s, o, i) for o in outcomes for i, s in enumerate(o.misses.boxes.areas)]
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader("geodet.evaluation"), autoescape=True)
     pages.filters["base64"] = lambda content: base64.b64encode(content).decode()
@@ -61,17 +61,17 @@ def _examples(
     """A JPEG, a caption and a file name for each of the highest ranked boxes."""
     examples = []
     for _, outcomes, row in sorted(ranked, key=lambda item: -item[0])[:_EXAMPLES]:
-        own, path = outcomes.groups[group], outcomes.comparison.scene.path
-        box = own.boxes[row]
-        span = max(3 * float(sizes(box).max()), 64)
-        close = CloseUp.of(path, centres(box), span, 192)
+        own, source = outcomes.groups[group], outcomes.comparison.scene.source
+        box = own.boxes[[row]]
+        span = max(3 * float(box.lengths[0]), 64)
+        close = CloseUp.of(source, box.centres[0], span, 192)
         draw = ImageDraw.Draw(close.picture)
-        around = box + np.array([-span, -span, span, span])
         for others, colour in zip(outcomes.groups, _COLOURS, strict=True):
-            for other in others.boxes[intersection(others.boxes, around) > 0]:
-                draw.rectangle(close.place(other), outline=colour)
-        draw.rectangle(close.place(box), outline=_COLOURS[group], width=3)
+            in_view = others.boxes.shifted(-close.origin).touches((span, span))
+            for corners in others.boxes.corners[in_view]:
+                draw_outline(draw, close.place(corners), colour, 1)
+        draw_outline(draw, close.place(box.corners[0]), _COLOURS[group], 3)
         close.picture.save(buffer := io.BytesIO(), "JPEG", quality=88)
         confidence = "" if np.isnan(own.scores[row]) else f" {own.scores[row]:.2f}"
-        examples.append((buffer.getvalue(), names[own.classes[row]] + confidence, path.name))
+        examples.append((buffer.getvalue(), names[own.classes[row]] + confidence, source.name))
     return examples

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from geodet.arrays import Ints
-from geodet.boxes import Detections
-from geodet.evaluation.matching import IOU_THRESHOLDS, Truths, match
+from geodet.boxes import Detections, GroundTruth
+from geodet.evaluation.matching import IOU_THRESHOLDS, match
 from geodet.evaluation.metrics import Ranking
-from geodet.imagery.raster import Raster
 from geodet.labels.dataset import Scene
 from geodet.models.card import class_key
+from geodet.models.model import Model
 from geodet.parallel import map_ahead
+from geodet.progress import Progress, no_progress, part_of
 from geodet.scanning.scale import find_scale, view_for
-from geodet.scanning.scanner import Progress, Scanner, no_progress
+from geodet.scanning.scanner import Scanner
 
 LOWEST_SCORE = 0.03
 
@@ -27,7 +28,7 @@ class Comparison:
 
     scene: Scene
     found: Detections
-    truths: Truths
+    truth: GroundTruth
     matches: Ints
 
 
@@ -44,7 +45,7 @@ class Scores:
         matches = np.hstack([nothing, *(each.matches for each in self.comparisons)])
         labels = np.zeros(len(self.names), int)
         for each in self.comparisons:
-            np.add.at(labels, each.truths.classes[~each.truths.crowd], 1)
+            np.add.at(labels, each.truth.classes[~each.truth.crowd], 1)
         order = np.argsort(-found.scores, kind="stable")
         rankings = {}
         for index in np.flatnonzero(labels):
@@ -52,6 +53,11 @@ class Scores:
             ranking = Ranking(found.scores[own], matches[:, own], int(labels[index]))
             rankings[self.names[index]] = ranking
         return rankings
+
+    @property
+    def rotated(self) -> bool:
+        """Whether any label was scored by the IoU of rotated boxes."""
+        return any(each.truth.oriented.any() for each in self.comparisons)
 
     @property
     def map50(self) -> float:
@@ -65,22 +71,31 @@ class Scores:
 def score(scenes: Sequence[Scene], found: Iterable[Detections], names: list[str]) -> Scores:
     """Compare each scene with its detections, whose classes index `names`.
 
-    A detection counts only where its class is labelled.
+    A detection counts only where its class is labelled. Detections of a class that are all upright
+    are compared with the envelopes of its labels.
     """
     indexes = {class_key(name): index for index, name in enumerate(names)}
+    found = list(found)
+    every = Detections.concatenate(found)
+    rotated_classes = np.unique(every.classes[~every.boxes.is_upright])
     comparisons = []
     for scene, detections in zip(scenes, found, strict=True):
-        known = {n: indexes[class_key(n)] for n in scene.labelled if class_key(n) in indexes}
-        labels = [label for label in scene.labels if label.name in known]
-        truths = Truths(
-            np.array([label.box for label in labels], float).reshape(-1, 4),
-            np.array([known[label.name] for label in labels], int),
-            np.array([label.crowd for label in labels], bool),
-        )
-        counted = np.isin(detections.classes, list(known.values()))
-        detections = detections[counted & scene.contains(detections.boxes)]
-        comparisons.append(Comparison(scene, detections, truths, match(detections, truths)))
+        truth = scene.truth(names, -1)
+        oriented = truth.oriented & np.isin(truth.classes, rotated_classes)
+        boxes = truth.boxes.where(oriented, truth.boxes.envelopes)
+        truth = replace(truth, boxes=boxes, oriented=oriented)[truth.classes >= 0]
+        labelled = [indexes.get(class_key(name), len(names)) for name in scene.labelled]
+        counted = np.isin(detections.classes, labelled) & scene.contains(detections.boxes)
+        detections = detections[counted]
+        comparisons.append(Comparison(scene, detections, truth, match(detections, truth)))
     return Scores(names, comparisons)
+
+
+def score_on(
+    model: Model, scenes: Sequence[Scene], device: str, progress: Progress = no_progress
+) -> Scores:
+    with Scanner(model, device, images=len(scenes)) as scanner:
+        return score_model(scanner, scenes, progress)
 
 
 def score_model(
@@ -91,12 +106,10 @@ def score_model(
     thresholds = np.full(len(card.classes), LOWEST_SCORE)
 
     def predict(scene: Scene) -> Detections:
-        with Raster(scene.path) as raster:
-            view = view_for(raster, card, find_scale(raster, scanner, scene.gsd_cm).gsd_cm)
-            return scanner.scan(
-                view, thresholds, None, scene.region, lambda done: progress(done / len(scenes))
-            )
+        with scene.source.open() as imagery:
+            view = view_for(imagery.raster, card, find_scale(imagery, scanner).gsd_cm)
+            share = part_of(progress, 1 / len(scenes))
+            return scanner.scan(view, thresholds, None, scene.region, share).detections
 
-    scanner.sources = len(scenes)
     with ThreadPoolExecutor(scanner.workers) as pool:
         return score(scenes, map_ahead(pool, predict, scenes, 2 * scanner.workers), card.names)

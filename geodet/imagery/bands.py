@@ -72,7 +72,7 @@ def choose_bands(dataset: DatasetReader, name: str, rgb: Sequence[int] | None) -
         raise InputError(f"{name} holds complex numbers, not a picture.")
     if rgb is not None and not all(1 <= band <= dataset.count for band in rgb):
         asked = ",".join(map(str, rgb))
-        raise InputError(f"--bands is {asked}, but {name} has bands 1 to {dataset.count}.")
+        raise InputError(f"$bands is {asked}, but {name} has bands 1 to {dataset.count}.", "bands")
     rgb = tuple(rgb or _colour_bands(dataset))
     alpha = _alpha_band(dataset, rgb)
     flags = set(dataset.mask_flag_enums[rgb[0] - 1])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import shapely
@@ -13,8 +13,11 @@ from pyproj.exceptions import ProjError
 from rasterio.io import DatasetReader
 from rasterio.transform import GCPTransformer, RPCTransformer
 
-from geodet.arrays import Floats
+from geodet.arrays import Floats, Shapes
 from geodet.errors import InputError, UsageError, reason
+
+if TYPE_CHECKING:
+    from geopandas import GeoSeries
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,17 @@ class Placement:
     """From (n, 2) of column and row to easting and northing, or longitude and latitude."""
     to_pixels: Callable[[Floats], Floats]
 
+    @classmethod
+    def identity(cls, crs: CRS) -> Self:
+        """For bringing shapes into a CRS, not into an image."""
+        return cls(crs, np.asarray, np.asarray)
+
+    def shape_to_ground(self, shape: shapely.Geometry) -> shapely.Geometry:
+        """A shape in pixels on the map. Its long sides gain points, as they may bend there."""
+        if shape.is_empty:
+            return shape
+        return shapely.transform(shapely.segmentize(shape, shape.length / 64), self.to_ground)
+
     def gsd_cm(self, col: float, row: float) -> tuple[float, float]:
         """The true width and height of a pixel on the ground, whatever the CRS's units."""
         points = self.to_ground(np.array([[col, row], [col + 1, row], [col, row + 1]]))
@@ -31,15 +45,21 @@ class Placement:
         return float(across), float(down)
 
 
-def ground_lengths(crs: CRS, starts: Floats, ends: Floats) -> Floats:
-    """True metres between points, each (n, 2), whatever the CRS's units and distortion."""
+def ground_vectors(crs: CRS, starts: Floats, ends: Floats) -> Floats:
+    """True metres east and north between points, all (n, 2), whatever the CRS's distortion."""
     to_angles, unit, geod = _surveyor(crs.srs)
     if to_angles is None:  # a local site grid
-        metres: Floats = np.hypot(*(ends - starts).T) * unit
-        return metres
+        return (ends - starts) * unit
     lon, lat = np.degrees(np.array(to_angles.transform(*np.vstack([starts, ends]).T)) * unit)
     count = len(starts)
-    return np.array(geod.inv(lon[:count], lat[:count], lon[count:], lat[count:])[2], ndmin=1)
+    bearings, _, metres = geod.inv(lon[:count], lat[:count], lon[count:], lat[count:])
+    radians = np.radians(bearings)
+    return np.column_stack([metres * np.sin(radians), metres * np.cos(radians)])
+
+
+def ground_lengths(crs: CRS, starts: Floats, ends: Floats) -> Floats:
+    lengths: Floats = np.hypot(*ground_vectors(crs, starts, ends).T)
+    return lengths
 
 
 @lru_cache(64)
@@ -58,16 +78,20 @@ def _horizontal_crs(definition: str) -> CRS:
     return crs.to_2d() if len(crs.axis_info) > 2 else crs
 
 
-def shapes_to_pixels(shapes: Any, placement: Placement | None, name: str) -> Any:
+def flipped(shapes: Any) -> Any:
+    """Between a plain image's pixels and the plane in which QGIS shows it, where y is negative."""
+    return shapely.transform(shapes, lambda points: points * (1, -1))
+
+
+def shapes_to_pixels(shapes: "GeoSeries", placement: Placement | None, name: str) -> Shapes:
     """A GeoSeries as an array of shapes in the pixels of the image `name`.
 
-    Shapes with no CRS are taken to be in the image's own. For a plain image that is how QGIS
-    shows it: pixels, with y negative.
+    Shapes with no CRS are taken to be in the image's own, or for a plain image `flipped`.
     """
     if placement is None:
         if shapes.crs is not None and shapes.crs.geodetic_crs is not None:
             raise InputError(f"{name} is not georeferenced, so shapes on a map do not apply to it.")
-        return shapely.transform(shapes.to_numpy(), lambda xy: xy * (1, -1))
+        return np.asarray(flipped(shapes.to_numpy()))
     if shapes.crs is not None and shapes.crs != placement.crs:
         try:
             shapes = shapes.to_crs(placement.crs)
@@ -77,20 +101,24 @@ def shapes_to_pixels(shapes: Any, placement: Placement | None, name: str) -> Any
     # What lies far outside the image's projection has no finite coordinates in it.
     points, owners = shapely.get_coordinates(shapes.to_numpy(), return_index=True)
     lost = np.isin(np.arange(len(shapes)), owners[~np.isfinite(points).all(axis=1)])
-    return shapely.transform(shapes.mask(lost).to_numpy(), placement.to_pixels)
+    in_pixels: Shapes = shapely.transform(shapes.mask(lost).to_numpy(), placement.to_pixels)
+    return in_pixels
 
 
-def shapes_to_region(shapes: Any, placement: Placement | None, name: str) -> Any:
+def shapes_to_region(
+    shapes: "GeoSeries", placement: Placement | None, name: str
+) -> shapely.Geometry:
     """The union of a GeoSeries of polygons, in the pixels of the image `name`."""
     in_pixels = shapes_to_pixels(shapes, placement, name)
     return shapely.union_all(shapely.make_valid(in_pixels, method="structure"))
 
 
-def parse_crs(text: str | None, option: str) -> CRS | None:
+def parse_crs(text: str | int | CRS | None, option: str) -> CRS | None:
     try:
         return None if text is None else CRS.from_user_input(text)
     except ProjError as error:
-        raise UsageError(f"{option} {text!r} is not a CRS. Give one like EPSG:32633.") from error
+        message = f"${option} {text!r} is not a CRS. Give one like EPSG:32633."
+        raise UsageError(message, option) from error
 
 
 def find_placement(dataset: DatasetReader, path: str, given_crs: CRS | None) -> Placement | None:
@@ -123,8 +151,8 @@ def find_placement(dataset: DatasetReader, path: str, given_crs: CRS | None) -> 
     except (ProjError, UnicodeError) as error:
         raise InputError(f"Cannot read the CRS of {path}: {reason(error):.200}.") from error
     raise InputError(
-        f"{path} has map coordinates but no CRS. "
-        "Pass --source-crs, for example --source-crs EPSG:32633."
+        f"{path} has map coordinates but no CRS. Pass $source_crs, for example EPSG:32633.",
+        "source_crs",
     )
 
 

@@ -32,6 +32,7 @@ MAX_PIXELS = 200 * 10**9
 MAX_BLOCK_PIXELS = 1 << 28
 _WHOLE_JPEG_PIXELS = 1 << 23
 _SEQUENTIAL_DRIVERS = ("JPEG", "PNG")
+_BORROWED_LOCK = threading.RLock()  # several rasters may borrow one dataset
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # plain images are welcome
 logging.getLogger("rasterio").addHandler(logging.NullHandler())
@@ -48,7 +49,11 @@ def small_gdal_cache() -> AbstractContextManager[object]:
 
 
 class Raster:
-    """`drivers`, if given, are the only formats to accept, and no file beside it is looked at."""
+    """Pixels and georeferencing. Open one with `Source.open`.
+
+    `drivers`, if given, are the only formats to accept, and no file beside it is looked at.
+    `borrowed` is a caller's open dataset, to read in place of the file; `path` then only names it.
+    """
 
     def __init__(
         self,
@@ -56,15 +61,17 @@ class Raster:
         bands: Sequence[int] | None = None,
         crs: CRS | None = None,
         drivers: Sequence[str] | None = None,
+        borrowed: DatasetReader | None = None,
     ) -> None:
         self.path = str(path)
-        self._given_crs, self._drivers = crs, drivers
+        self._given_crs, self._drivers, self._borrowed = crs, drivers, borrowed
         self._idle: defaultdict[int | None, list[DatasetReader]] = defaultdict(list)
         self._lock = threading.Lock()
         with self._dataset() as dataset:
             self._check(dataset)
             self.width: int = dataset.width
             self.height: int = dataset.height
+            self.size = (self.width, self.height)
             self.driver: str = dataset.driver
             self.dtype: str = dataset.dtypes[0]
             self.band_count: int = dataset.count
@@ -97,9 +104,19 @@ class Raster:
         if not all(0 < side < math.inf for side in gsd_cm):
             raise InputError(
                 f"The coordinates of {self.path} lie outside its CRS, {self.placement.crs.name}. "
-                "Pass the right one as --source-crs."
+                "Pass the right one as $source_crs.",
+                "source_crs",
             )
         return gsd_cm
+
+    @property
+    def is_file(self) -> bool:
+        """Whether `path` is a local file that holds just these pixels."""
+        return self._borrowed is None and not is_url(self.path)
+
+    def tags(self, namespace: str | None = None) -> dict[str, str]:
+        with self._dataset() as dataset:
+            return dict(dataset.tags(ns=namespace))
 
     def files(self) -> list[str]:
         """This file and those that it draws on."""
@@ -129,7 +146,7 @@ class Raster:
 
     def _is_small_jpeg(self, step: float) -> bool:
         plain = self.bands.rgb == (1, 2, 3) and self.bands.validity == "all"
-        local = self.driver == "JPEG" and self.dtype == "uint8" and not is_url(self.path)
+        local = self.driver == "JPEG" and self.dtype == "uint8" and self.is_file
         decoded = self.width * self.height / 4 ** min(int(math.log2(step)), 3)
         return plain and local and decoded <= _WHOLE_JPEG_PIXELS
 
@@ -146,7 +163,7 @@ class Raster:
         return ArrayLevel(halve(rgba, halvings - done), 1 << halvings)
 
     def _best_overview(self, step: float) -> int | None:
-        if step < 2 or self.driver in _SEQUENTIAL_DRIVERS:
+        if step < 2 or self.driver in _SEQUENTIAL_DRIVERS or self._borrowed is not None:
             return None
         with self._dataset() as dataset:
             factors, flags = dataset.overviews(self.bands.rgb[0]), dataset.mask_flag_enums
@@ -178,20 +195,30 @@ class Raster:
 
     @contextmanager
     def _dataset(self, overview: int | None = None) -> Iterator[DatasetReader]:
-        """Borrow a handle: GDAL's may serve only one thread at a time."""
         # Listing a folder of thousands of photos for each one of them is slower than probing.
         listing = "EMPTY_DIR" if self._drivers else "TRUE"
         # GDAL's shortcut for whole PNGs does not notice a truncated file.
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing, GDAL_PNG_WHOLE_IMAGE_OPTIM="NO"):
-            with self._lock:
-                idle = self._idle[overview]
-                dataset = idle.pop() if idle else self._open(overview)
             try:
-                yield dataset
+                with self._handle(overview) as dataset:
+                    yield dataset
             except (RasterioError, CPLE_BaseError) as error:  # rasterio lets some of GDAL's by
                 raise self._damaged(error) from error
-            finally:
-                idle.append(dataset)
+
+    @contextmanager
+    def _handle(self, overview: int | None) -> Iterator[DatasetReader]:
+        """A handle for this thread alone: GDAL's may serve only one at a time."""
+        if self._borrowed is not None:
+            with _BORROWED_LOCK:
+                yield self._borrowed
+            return
+        with self._lock:
+            idle = self._idle[overview]
+            dataset = idle.pop() if idle else self._open(overview)
+        try:
+            yield dataset
+        finally:
+            idle.append(dataset)
 
     def _open(self, overview: int | None) -> DatasetReader:
         location = f"/vsicurl/{self.path}" if is_url(self.path) else Path(self.path).absolute()

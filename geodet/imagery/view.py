@@ -1,13 +1,13 @@
 """A raster at any scale, on one resampling grid."""
 
 import math
-from typing import Any
 
 import cv2
 import numpy as np
 import shapely
 
 from geodet.arrays import Floats, Pixels
+from geodet.boxes import Boxes
 from geodet.imagery.levels import Level
 from geodet.imagery.raster import Raster
 from geodet.imagery.window import Window, round_up
@@ -51,13 +51,16 @@ class View:
             _forgive_holes(rgba, invalid)
         return cv2.subtract(rgba, rgba, dst=rgba, mask=invalid)
 
-    def to_source(self, boxes: Floats) -> Floats:
-        return boxes * np.tile(self.step, 2)
+    def to_source(self, boxes: Boxes) -> Boxes:
+        return boxes.scaled(self.step)
 
-    def from_source(self, boxes: Floats) -> Floats:
-        return boxes / np.tile(self.step, 2)
+    def from_source(self, boxes: Boxes) -> Boxes:
+        return boxes.scaled(1 / self.step)
 
-    def shape_from_source(self, shape: Any) -> Any:
+    def shape_to_source(self, shape: shapely.Geometry) -> shapely.Geometry:
+        return shapely.transform(shape, lambda points: points * self.step)
+
+    def shape_from_source(self, shape: shapely.Geometry) -> shapely.Geometry:
         return shapely.transform(shape, lambda points: points / self.step)
 
 

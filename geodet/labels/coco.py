@@ -8,7 +8,8 @@ from typing import Any
 
 from geodet.errors import InputError, reason
 from geodet.labels.dataset import Problem, Scene, split_named
-from geodet.labels.images import Sheet, images_under, read_text, split_of
+from geodet.labels.images import LabelCollector, Reading, read_text, split_of
+from geodet.sources.folders import images_under
 
 
 def read_json(path: Path) -> Any:
@@ -22,10 +23,10 @@ def is_coco(document: Any) -> bool:
     return isinstance(document, dict) and "images" in document and "categories" in document
 
 
-def read_coco(path: Path, document: Any, root: Path, problems: list[Problem]) -> list[Scene]:
+def read_coco(path: Path, document: Any, root: Path, reading: Reading) -> list[Scene]:
     """The images that the file lists, found beside it or anywhere under `root`."""
     try:
-        return _read(path, document, root, problems)
+        return _read(path, document, root, reading)
     except KeyError as error:
         raise InputError(f"{path} is not valid COCO: an entry has no {error}.") from error
     except InputError:
@@ -34,7 +35,7 @@ def read_coco(path: Path, document: Any, root: Path, problems: list[Problem]) ->
         raise InputError(f"{path} is not valid COCO: {reason(error)}.") from error
 
 
-def _read(path: Path, document: Any, root: Path, problems: list[Problem]) -> list[Scene]:
+def _read(path: Path, document: Any, root: Path, reading: Reading) -> list[Scene]:
     names = {
         str(category["id"]): str(category["name"] or "") for category in document["categories"]
     }
@@ -43,7 +44,7 @@ def _read(path: Path, document: Any, root: Path, problems: list[Problem]) -> lis
     for file in images_under(root):
         by_name[file.name].append(file)
 
-    sheets, ids = {}, {}
+    collectors, ids = {}, {}
     for entry in document["images"]:
         given = PureWindowsPath(entry["file_name"])  # reads both kinds of slash
         near = [file for base in (path.parent, root) if (file := base / given.as_posix()).is_file()]
@@ -51,14 +52,16 @@ def _read(path: Path, document: Any, root: Path, problems: list[Problem]) -> lis
         if len(matches) > 1:
             matches = [match for match in matches if split_of(match, root) == split]
         if len(matches) != 1:
-            problems.append(Problem(str(path), f"no single image {given.name}; left out"))
+            reading.problems.append(Problem(str(path), f"no single image {given.name}; left out"))
             continue
         key = str(entry["id"])
-        if key in sheets:
+        if key in collectors:
             raise InputError(f"{path} gives the id {key} to two images.")
-        sheets[key], ids[key] = Sheet(matches[0], problems), entry["id"]
-        sheets[key].declare_size(float(entry.get("width") or 0), float(entry.get("height") or 0))
-    if not sheets:
+        collectors[key], ids[key] = LabelCollector(matches[0], reading), entry["id"]
+        collectors[key].declare_size(
+            float(entry.get("width") or 0), float(entry.get("height") or 0)
+        )
+    if not collectors:
         raise InputError(f"None of the images that {path} lists is under {root}.")
 
     listed = {str(entry["id"]) for entry in document["images"]}
@@ -66,13 +69,13 @@ def _read(path: Path, document: Any, root: Path, problems: list[Problem]) -> lis
         where = f"{path}, annotation {note.get('id', number)}"
         image, category = str(note["image_id"]), str(note["category_id"])
         if image not in listed or category not in names:
-            problems.append(Problem(where, "its image or category is not listed; dropped"))
-        elif image in sheets:
+            reading.problems.append(Problem(where, "its image or category is not listed; dropped"))
+        elif image in collectors:
             crowd = note.get("iscrowd") in (1, "1")
-            sheets[image].add(where, names[category], _points(note), crowd)
+            collectors[image].add(where, names[category], _points(note), crowd)
     return [
-        sheet.scene(split or split_of(sheet.path, root), image_id=ids[key], class_ids=names)
-        for key, sheet in sheets.items()
+        collector.scene(split or split_of(collector.path, root), image_id=ids[key], class_ids=names)
+        for key, collector in collectors.items()
     ]
 
 

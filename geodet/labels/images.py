@@ -1,4 +1,4 @@
-"""What the readers of per-image label formats share: finding images, and checking labels."""
+"""What the readers of per-image label formats share: collecting and checking labels."""
 
 import math
 from collections.abc import Iterable
@@ -10,16 +10,19 @@ import numpy as np
 from PIL import ExifTags, JpegImagePlugin
 
 from geodet.arrays import Floats
+from geodet.boxes import Boxes
 from geodet.errors import InputError, reason
-from geodet.imagery.raster import Raster
 from geodet.labels.dataset import Label, Problem, Scene, split_named
-from geodet.sources.folders import visible_files
-
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
+from geodet.sources.source import ReadOptions, Source
 
 
-def images_under(folder: Path) -> list[Path]:
-    return [path for path in visible_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+@dataclass(frozen=True)
+class Reading:
+    """What the readers of one data set are given."""
+
+    options: ReadOptions
+    problems: list[Problem]
+    """Where they note what they drop or mend."""
 
 
 def split_of(path: Path, root: Path) -> str | None:
@@ -38,7 +41,7 @@ def read_text(path: Path) -> str:
 
 
 @dataclass
-class Sheet:
+class LabelCollector:
     """Collects the labels of one image.
 
     Labelling tools show a photo upright, while geodet works on pixels as they are stored. So
@@ -46,14 +49,15 @@ class Sheet:
     """
 
     path: Path
-    problems: list[Problem]
+    reading: Reading
     labels: list[Label] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        with Raster(self.path) as raster:
-            self._stored = (raster.width, raster.height)
+        self._source = Source(str(self.path), self.path.name, self.reading.options)
+        with self._source.open() as imagery:
+            self._stored, self._scale = imagery.raster.size, imagery.scale
         self._orientation = 1
-        if raster.driver == "JPEG":
+        if imagery.raster.driver == "JPEG":
             with JpegImagePlugin.JpegImageFile(self.path) as image:
                 self._orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         self.size = self._stored[::-1] if self._orientation in (5, 6, 7, 8) else self._stored
@@ -66,7 +70,7 @@ class Sheet:
             self._orientation = 1
         else:
             what = f"labelled at {width:g} x {height:g} px, not its size; boxes rescaled"
-            self.problems.append(Problem(str(self.path), what))
+            self.reading.problems.append(Problem(str(self.path), what))
         self.size = (round(width), round(height))
 
     def add(self, where: str, name: str, points: Iterable[float], crowd: bool = False) -> None:
@@ -79,10 +83,10 @@ class Sheet:
         if isinstance(label, Label):
             self.labels.append(label)
         else:
-            self.problems.append(Problem(where, label))
+            self.reading.problems.append(Problem(where, label))
 
     def scene(self, split: str | None, **more: Any) -> Scene:
-        return Scene(self.path, *self._stored, self.labels, split, **more)
+        return Scene(self._source, self._stored, self._scale, self.labels, split, **more)
 
     def _as_stored(self, fractions: Floats) -> Floats:
         if self._orientation in (5, 6, 7, 8):
@@ -92,15 +96,14 @@ class Sheet:
 
 
 def checked_label(name: str, outline: Floats, size: tuple[int, int], crowd: bool) -> Label | str:
-    """The label with its box clipped to the image, or why it is dropped."""
+    """The label, or why it is dropped."""
     if not math.isfinite(outline.sum()):
         return "coordinates are not finite; dropped"
-    low, high = outline.min(axis=0), outline.max(axis=0)
-    if (high - low < 1e-3).any():
+    envelope = Boxes.around([outline])
+    if envelope.sizes.min() < 1e-3 or (
+        len(outline) > 2 and Boxes.along([outline]).sizes.min() < 1e-3
+    ):
         return "has no width or no height; dropped"
-    low, high = low.clip(0, size), high.clip(0, size)
-    if (high <= low).any():
+    if not envelope.touches(size).all():
         return "lies outside the image; dropped"
-    return Label(
-        name, (*low.tolist(), *high.tolist()), crowd, outline if len(outline) > 2 else None
-    )
+    return Label(name, outline, crowd)

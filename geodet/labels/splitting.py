@@ -6,7 +6,6 @@ from itertools import groupby
 import numpy as np
 import shapely
 
-from geodet.boxes import centres
 from geodet.labels.dataset import Dataset, Scene
 
 _HELD_OUT = 0.2
@@ -50,13 +49,13 @@ def _cut(scene: Scene) -> list[Scene]:
     """One straight cut across the labelled area, with about a fifth of the objects beyond it."""
     if len(scene.objects) < 2:
         return [scene]
-    points = centres(np.array([label.box for label in scene.objects]))
+    points = scene.object_boxes.centres
     axis = int(np.ptp(points, axis=0).argmax())
     along = np.sort(points[:, axis])
     # Of the gaps near the right share, a wide one: a cut along a planted row would halve each tree.
     off_share = np.abs(np.arange(len(along) - 1, 0, -1) / len(along) - _HELD_OUT)
     gap = int((np.diff(along) * np.exp(-0.5 * (off_share / 0.04) ** 2)).argmax())
-    near, far = ([0.0, 0.0, scene.width, scene.height] for _ in range(2))
+    near, far = ([0.0, 0.0, *scene.size] for _ in range(2))
     near[axis + 2] = far[axis] = along[gap : gap + 2].mean() + 1e-6
     return [
         scene.inside(shapely.box(*near)),

@@ -6,12 +6,13 @@ from xml.etree import ElementTree
 
 from geodet.errors import InputError, reason
 from geodet.labels.dataset import Problem, Scene, split_named
-from geodet.labels.images import Sheet, images_under, read_text, split_of
+from geodet.labels.images import LabelCollector, Reading, read_text, split_of
+from geodet.sources.folders import images_under
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read_voc(files: list[Path], root: Path, problems: list[Problem]) -> list[Scene]:
+def read_voc(files: list[Path], root: Path, reading: Reading) -> list[Scene]:
     """Empty if none of the XML files is a VOC annotation."""
     documents = {file: top for file in files if (top := _parse(file)).tag == "annotation"}
     # The format counts pixels from 1, but many tools count from 0. A 0 anywhere gives them away.
@@ -39,11 +40,11 @@ def read_voc(files: list[Path], root: Path, problems: list[Problem]) -> list[Sce
         if len(matches) > 1:
             matches = [match for match in matches if split_of(match, root) == split_of(file, root)]
         if len(matches) != 1:
-            problems.append(Problem(str(file), "no single image of this name; left out"))
+            reading.problems.append(Problem(str(file), "no single image of this name; left out"))
             continue
-        sheet = Sheet(matches[0], problems)
+        collector = LabelCollector(matches[0], reading)
         if (size := top.find("size")) is not None and size.findtext("width", "").strip():
-            sheet.declare_size(_number(file, size, "width"), _number(file, size, "height"))
+            collector.declare_size(_number(file, size, "width"), _number(file, size, "height"))
         for number, item in enumerate(top.iterfind("object"), 1):
             where, name, box = (
                 f"{file}, object {number}",
@@ -51,12 +52,12 @@ def read_voc(files: list[Path], root: Path, problems: list[Problem]) -> list[Sce
                 item.find("bndbox"),
             )
             if box is None or not name:
-                problems.append(Problem(where, "has no name or no bndbox; dropped"))
+                reading.problems.append(Problem(where, "has no name or no bndbox; dropped"))
                 continue
             left, upper, right, lower = (_number(file, box, edge) for edge in _EDGES)
             difficult = item.findtext("difficult", "").strip().lower() in ("1", "true")
-            sheet.add(where, name, (left - first, upper - first, right, lower), difficult)
-        scenes.append(sheet.scene(listed.get(file.stem) or split_of(sheet.path, root)))
+            collector.add(where, name, (left - first, upper - first, right, lower), difficult)
+        scenes.append(collector.scene(listed.get(file.stem) or split_of(collector.path, root)))
     if documents and not scenes:
         raise InputError(f"None of the images that the VOC files describe is under {root}.")
     return scenes

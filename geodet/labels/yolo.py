@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import yaml
 
-from geodet.boxes import to_corner_form
+from geodet.boxes import Boxes
 from geodet.errors import InputError, reason
-from geodet.labels.dataset import Problem, Scene, split_named
-from geodet.labels.images import Sheet, images_under, read_text, split_of
+from geodet.labels.dataset import Scene, split_named
+from geodet.labels.images import LabelCollector, Reading, read_text, split_of
+from geodet.sources.folders import images_under
 
 _NAME_FILES = ("classes.txt", "labels/classes.txt", "obj.names", "classes.names")
 _MAX_COORDINATE = 1.5
 
 
-def read_yolo(root: Path, labels: Path | None, problems: list[Problem]) -> list[Scene]:
+def read_yolo(root: Path, labels: Path | None, reading: Reading) -> list[Scene]:
     """`root` is the data set's folder or its YAML file; `labels`, a folder of label files."""
     config_path = root if root.is_file() else None
     root = root.parent if config_path else root
@@ -29,21 +30,23 @@ def read_yolo(root: Path, labels: Path | None, problems: list[Problem]) -> list[
     class_ids = {str(index): name for index, name in (names or {}).items()}
     scenes, found_any = [], False
     for image, split in images.items():
-        sheet = Sheet(image, problems)
+        collector = LabelCollector(image, reading)
         if file := _label_file(image, labels):
             found_any = True
             for number, line in enumerate(read_text(file).splitlines(), 1):
                 if fields := line.partition("#")[0].split():
-                    _add_row(sheet, f"{file}:{number}", fields, names)
-        scenes.append(sheet.scene(split, class_ids=class_ids))
+                    _add_row(collector, f"{file}:{number}", fields, names)
+        scenes.append(collector.scene(split, class_ids=class_ids))
     if not found_any:
         raise InputError(
-            f"Found no YOLO, COCO or VOC labels for {root}. Point to them with --labels."
+            f"Found no YOLO, COCO or VOC labels for {root}. Point to them with $labels.", "labels"
         )
     return scenes
 
 
-def _add_row(sheet: Sheet, where: str, fields: list[str], names: dict[int, str] | None) -> None:
+def _add_row(
+    collector: LabelCollector, where: str, fields: list[str], names: dict[int, str] | None
+) -> None:
     try:
         index, *values = map(float, fields)
     except ValueError:
@@ -60,9 +63,11 @@ def _add_row(sheet: Sheet, where: str, fields: list[str], names: dict[int, str] 
         raise InputError(f"{where}: {fields[0]} is not a class of this data set.{known}")
     if max(values) > _MAX_COORDINATE:
         raise InputError(f"{where}: {max(values):g} is not a fraction of the image, from 0 to 1.")
-    points = to_corner_form(np.array(values)) if len(values) == 4 else np.array(values)
+    points = (
+        Boxes.from_centres(values[:2], values[2:]).bounds if len(values) == 4 else np.array(values)
+    )
     name = names[int(index)] if names else f"class {index:.0f}"
-    sheet.add(where, name, (points.reshape(-1, 2) * sheet.size).ravel())
+    collector.add(where, name, (points.reshape(-1, 2) * collector.size).ravel())
 
 
 def _config(given: Path | None, root: Path) -> tuple[Path | None, dict[str, Any]]:

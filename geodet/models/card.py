@@ -11,7 +11,9 @@ from geodet.arrays import Floats
 from geodet.errors import ModelError, UsageError
 from geodet.network.architecture import Architecture
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 added `Architecture.rotated` and `ClassInfo.round`, whose defaults serve format 1."""
+_ROUND_NOUNS = ("tree", "palm", "crown", "shrub", "bush")
 
 
 def class_key(name: str) -> str:
@@ -28,6 +30,14 @@ class ClassInfo:
     by_default: bool = True
     """False for a class too weak to run unless it is asked for by name."""
     definition: str = ""
+    round: bool | None = None
+    """Whether its objects are discs, with a diameter and no direction. None goes by its name."""
+
+    @property
+    def is_round(self) -> bool:
+        if self.round is None:
+            return class_key(self.name).removesuffix("s").endswith(_ROUND_NOUNS)
+        return self.round
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,10 @@ class Card:
         return [info.name for info in self.classes]
 
     @property
+    def rotated(self) -> bool:
+        return self.architecture is not None and self.architecture.rotated
+
+    @property
     def scale_text(self) -> str:
         return (
             f"{self.gsd_cm:g} cm/px" if self.gsd_cm else f"{self.pixel_factor:.2f}x its own pixels"
@@ -79,7 +93,7 @@ class Card:
                 if (index := self.index(name)) is None:
                     known = ", ".join(self.names)
                     raise UsageError(
-                        f"The model {self.name} has no class {name!r}. It has: {known}."
+                        f"The model {self.name} has no class {name!r}. It has: {known}.", "classes"
                     )
                 wanted.add(index)
         own = [info.threshold if threshold is None else threshold for info in self.classes]

@@ -8,6 +8,7 @@ import sys
 from functools import cache
 
 from geodet.errors import ModelError, UsageError
+from geodet.extras import has_torch, install_line, require_torch
 
 log = logging.getLogger(__name__)
 
@@ -24,19 +25,24 @@ def cpu_count() -> int:
 
 
 def choose_device(device: str, planned_pixels: float = float("inf")) -> str:
-    """Resolve `--device`. "auto" takes a GPU when there is one and the work repays starting it."""
+    """The device to run on. "auto" takes a GPU when there is one and the work repays its start."""
     if device not in DEVICES:
-        raise UsageError(f"--device is {device!r}. Choose from: {', '.join(DEVICES)}.")
+        raise UsageError(f"$device is {device!r}. Choose from: {', '.join(DEVICES)}.", "device")
     if device == "auto":
         return _usable_gpu() if planned_pixels > _PIXELS_PER_START_UP * cpu_count() else "cpu"
-    if device != "cpu" and not _torch_supports(device):
-        raise ModelError(f"PyTorch finds no {device} device here. {_remedy(device)}")
+    if device != "cpu":
+        require_torch(f"$device {device}", "device")
+        if not _torch_supports(device):
+            raise ModelError(f"PyTorch finds no {device} device here. {_remedy(device)}", "device")
     return device
 
 
 @cache
 def _usable_gpu() -> str:
     gpu = _installed_gpu()
+    if gpu and not has_torch():
+        log.warning("The GPU would be faster at this, but needs PyTorch. %s", install_line("torch"))
+        return "cpu"
     if gpu and not _torch_supports(gpu):
         log.warning("Using the CPU, because PyTorch cannot use this GPU. %s", _remedy(gpu))
         return "cpu"

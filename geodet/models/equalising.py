@@ -37,9 +37,9 @@ def equalise(graph: bytes, feeds: Sequence[dict[str, Any]]) -> bytes:
         stored[name].CopyFrom(numpy_helper.from_array(scaled.astype(np.float32), name))
 
     for (first, _, seconds), own in zip(links, zip(*peaks, strict=True), strict=True):
-        reach = np.mean(own, axis=0) + 1e-12
-        pull = np.max([_pull(values(second.input[1])) for second in seconds], axis=0)
-        factors = np.sqrt(reach.clip(_FAINTEST * reach.max()) / pull.clip(_FAINTEST))
+        ranges = np.mean(own, axis=0) + 1e-12
+        shares = np.max([_weight_shares(values(second.input[1])) for second in seconds], axis=0)
+        factors = np.sqrt(ranges.clip(_FAINTEST * ranges.max()) / shares.clip(_FAINTEST))
         factors /= np.median(factors)
         for name in first.input[1:]:
             rescale(name, 1 / factors, axis=0)
@@ -62,7 +62,7 @@ def _links(graph: onnx.GraphProto) -> Iterator[tuple[onnx.NodeProto, str, list[o
             yield node, name, users[name]
 
 
-def _pull(weights: NDArray[Any]) -> NDArray[Any]:
+def _weight_shares(weights: NDArray[Any]) -> NDArray[Any]:
     """How near each input channel comes to setting the step size of some filter."""
     sizes = np.abs(weights).max(axis=(2, 3)) + 1e-20
     shares = sizes / sizes.max(axis=1, keepdims=True)

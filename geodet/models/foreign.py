@@ -7,7 +7,6 @@ import numpy as np
 import yaml
 
 from geodet.arrays import Pixels
-from geodet.boxes import centres
 from geodet.errors import ModelError, reason
 from geodet.models import layouts
 from geodet.models.card import Card, ClassInfo
@@ -65,9 +64,9 @@ class ForeignRunner:
         if len(found) and found.classes.max() >= len(self.card.classes):
             raise self._refusal(f"its metadata has no name for class {found.classes.max()}")
         # Neighbouring chips centre one object a little differently, so both may keep it.
-        return Candidates(found, centres(found.boxes), _SLACK_PX)
+        return Candidates(found, found.boxes.centres, _SLACK_PX)
 
-    def _run(self, image: Pixels) -> layouts.Outputs:
+    def _run(self, image: Pixels) -> layouts.Tensors:
         padded = np.full((3, *self._size), _PADDING, np.float32)
         padded[:, : image.shape[0], : image.shape[1]] = image.transpose(2, 0, 1)
         scaled = ((padded / 255 - self._mean) / self._std).astype(self._type, copy=False)

@@ -46,7 +46,9 @@ class Model:
     def runner(self, device: str = "auto", planned_pixels: float = 0) -> Runner:
         if self.card.architecture is None and device != "cpu":
             if device != "auto":
-                raise UsageError(f"{self.card.name} only runs on the CPU, not --device {device}.")
+                raise UsageError(
+                    f"{self.card.name} only runs on the CPU, not $device {device}.", "device"
+                )
             device = "cpu"
         device = choose_device(device, planned_pixels)
         with self._lock:

@@ -24,10 +24,10 @@ def _export(detector: Detector) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
         program = torch.onnx.export(
-            Predictor(detector).eval(),
+            predictor := Predictor(detector).eval(),
             (torch.zeros(2, 96, 128, 3, dtype=torch.uint8), torch.tensor([0.5])),
             input_names=Predictor.INPUTS,
-            output_names=Predictor.OUTPUTS,
+            output_names=predictor.outputs,
             dynamic_shapes=({0: batch, 1: 32 * rows, 2: 32 * cols}, None),
             opset_version=18,
             verbose=False,

@@ -14,6 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from geodet.arrays import Pixels
+from geodet.errors import OutputError, reason
 from geodet.models.cpu_runner import runtime
 from geodet.models.equalising import equalise
 from geodet.network.detector import IMAGENET_MEAN, IMAGENET_STD, Predictor
@@ -65,10 +66,13 @@ def quantise(graph: bytes, crops: Iterable[Pixels]) -> bytes:
                 extra_options={"CalibMovingAverage": True},
             )
             rounded = onnx.load(path)
+    except OSError as error:
+        raise OutputError(f"Cannot write to the temporary folder: {reason(error)}.") from error
     finally:
         logging.disable(logging.NOTSET)
     _replace_stem(rounded.graph, convolutions[0], exact.graph)
-    whole = onnx.utils.Extractor(rounded).extract_model([*Predictor.INPUTS], [*Predictor.OUTPUTS])
+    outputs = [output.name for output in exact.graph.output]
+    whole = onnx.utils.Extractor(rounded).extract_model([*Predictor.INPUTS], outputs)
     return bytes(whole.SerializeToString())
 
 

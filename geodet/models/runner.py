@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geodet.arrays import Floats, Pixels
-from geodet.boxes import Detections
+from geodet.boxes import Boxes, Detections
 
 
 class Candidates(NamedTuple):
@@ -32,7 +32,12 @@ class Runner(Protocol):
 
 def split_by_image(outputs: Sequence[NDArray[Any]], images: int) -> list[Candidates]:
     """Deal the flat outputs of `Predictor` back to the images of its batch."""
-    boxes, scores, classes, image_index, origins = outputs
-    found = Detections(boxes.astype(np.float64), scores.astype(np.float64), classes)
+    bounds, scores, classes, image_index, origins, *rotated = outputs
+    if rotated:
+        centres, sizes, angles = np.hsplit(rotated[0].astype(np.float64), [2, 4])
+        boxes = Boxes.from_centres(centres, sizes, angles.ravel())
+    else:
+        boxes = Boxes.from_bounds(bounds)
+    found = Detections(boxes, scores.astype(np.float64), classes)
     rows = (image_index == image for image in range(images))
     return [Candidates(found[own], origins[own]) for own in rows]

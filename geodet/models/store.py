@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from geodet.arguments import known_keywords
 from geodet.errors import ModelError, UsageError, reason
 from geodet.files import replacing
 from geodet.models.card import Card
@@ -24,8 +25,20 @@ def bundled_names() -> list[str]:
     return sorted(names, key=lambda name: (name != DEFAULT_MODEL, name))
 
 
+@known_keywords
 def load_model(model: str | Path | Model = DEFAULT_MODEL) -> Model:
-    """Load a bundled model by name, or a model file by path."""
+    """Load a model once, to use it in many calls.
+
+    Args:
+        model: A bundled model's name, or the path of a `.geodet` or ONNX file.
+
+    Raises:
+        GeodetError: If there is no such model, or it is damaged.
+
+    Examples:
+        >>> load_model("cars").card.names
+        ['car']
+    """
     if isinstance(model, Model):
         return model
     if model in bundled_names():
@@ -46,7 +59,8 @@ def model_for(model: str | Path | Model | None, classes: Sequence[str] | None) -
             return candidate
     known = dict.fromkeys(c for name in bundled_names() for c in _bundled(name).card.names)
     raise UsageError(
-        f"No bundled model finds {', '.join(classes or ())}. They find: {', '.join(known)}."
+        f"No bundled model finds {', '.join(classes or ())}. They find: {', '.join(known)}.",
+        "classes",
     )
 
 

@@ -32,7 +32,9 @@ class TorchRunner:
                     if len(batch) == 1:
                         raise ModelError(
                             "The GPU ran out of memory on a single chip. "
-                            "Pass a smaller --chip-size, or --device cpu."
+                            "Pass a smaller $chip_size, or $device cpu.",
+                            "chip_size",
+                            "device",
                         ) from error
                     self.batch_size = len(batch) // 2
         return found

@@ -19,3 +19,5 @@ class Architecture:
     """Hidden 3x3 convolutions in each head."""
     softmax: bool = False
     """Whether classes compete with each other and a background logit, not each with a sigmoid."""
+    rotated: bool = False
+    """Whether boxes lie along their objects. See `network.rotated`."""

@@ -29,7 +29,8 @@ class Backbone(nn.Module):
         except (OSError, RuntimeError) as error:
             raise ModelError(
                 f"Cannot fetch the ImageNet weights {name}: {reason(error)}. "
-                "Go online once, or start from a bundled model with --from aerial."
+                "Go online once, or start from a bundled model with $from_model aerial.",
+                "from_model",
             ) from error
         self.body = body
         self.channels: list[int] = body.feature_info.channels()

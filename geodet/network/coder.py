@@ -21,7 +21,13 @@ def encode(boxes: Tensor, anchors: Tensor) -> Tensor:
     return torch.cat([shift, torch.log(size / anchors[..., 2:])], dim=-1)
 
 
-def decode(offsets: Tensor, anchors: Tensor) -> Tensor:
+def decode_centred(offsets: Tensor, anchors: Tensor) -> Tensor:
+    """The boxes in centre form."""
     centre = anchors[..., :2] + offsets[..., :2] * anchors[..., 2:]
-    size = anchors[..., 2:] * offsets[..., 2:].clamp(max=_MAX_LOG_RATIO).exp()
-    return corners(centre, size)
+    size = anchors[..., 2:] * offsets[..., 2:].clamp(-_MAX_LOG_RATIO, _MAX_LOG_RATIO).exp()
+    return torch.cat([centre, size], dim=-1)
+
+
+def decode(offsets: Tensor, anchors: Tensor) -> Tensor:
+    centred = decode_centred(offsets, anchors)
+    return corners(centred[..., :2], centred[..., 2:])

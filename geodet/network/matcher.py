@@ -7,11 +7,14 @@ import torch
 from torch import Tensor
 from torchvision.ops import box_iou, distance_box_iou
 
+from geodet.network.coder import corners
+from geodet.network.rotated import bhattacharyya, envelopes, stretched
+
 BACKGROUND = -1
 IGNORED = -2
 
 Matcher: TypeAlias = Callable[[Tensor, Tensor], Tensor]
-"""From at least one box and the anchors, both in corner form, to one entry an anchor:
+"""From at least one rotated box, and the anchors in centre form, to one entry an anchor:
 the index of its box, `BACKGROUND` or `IGNORED`."""
 
 
@@ -20,11 +23,12 @@ def match_best(boxes: Tensor, anchors: Tensor, count: int = 6) -> Tensor:
 
     IoU is lessened by centre distance: by IoU alone, all the anchors around a small box tie.
     """
-    fit = distance_box_iou(boxes, anchors)
-    best, chosen = fit.topk(min(count, len(anchors)), dim=1)
-    claim, box = torch.full_like(fit, -torch.inf).scatter_(1, chosen, best).max(dim=0)
-    matches: Tensor = box.masked_fill(claim.isinf(), BACKGROUND)
-    return matches
+    return _top_k(distance_box_iou(envelopes(boxes), corners(*anchors.split(2, dim=1))), count)
+
+
+def match_rotated(boxes: Tensor, anchors: Tensor, count: int = 4) -> Tensor:
+    """Like `match_best`, but a box prefers anchors along it to those on the car in the next bay."""
+    return _top_k(-bhattacharyya(stretched(boxes)[:, None], stretched(anchors)), count)
 
 
 def match_band(boxes: Tensor, anchors: Tensor, low: float = 0.4, high: float = 0.5) -> Tensor:
@@ -32,11 +36,16 @@ def match_band(boxes: Tensor, anchors: Tensor, low: float = 0.4, high: float = 0
 
     Each box also keeps its best anchor, however poor.
     """
-    overlap = box_iou(boxes, anchors)
+    overlap = box_iou(envelopes(boxes), corners(*anchors.split(2, dim=1)))
     best, box = overlap.max(dim=0)
     matches: Tensor = box.masked_fill(best < high, IGNORED).masked_fill(best < low, BACKGROUND)
     matches[overlap.argmax(dim=1)] = torch.arange(len(boxes), device=boxes.device)
     return matches
 
 
-MATCHERS: dict[str, Matcher] = {"best": match_best, "band": match_band}
+def _top_k(quality: Tensor, count: int) -> Tensor:
+    """From (boxes, anchors). An anchor that several boxes choose goes to the one it fits best."""
+    top, chosen = quality.topk(min(count, quality.shape[1]), dim=1)
+    best_quality, box = torch.full_like(quality, -torch.inf).scatter_(1, chosen, top).max(dim=0)
+    matches: Tensor = box.masked_fill(best_quality.isinf(), BACKGROUND)
+    return matches

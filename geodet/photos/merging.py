@@ -7,7 +7,7 @@ that those matches show. Distance on the map only picks the pairs to test.
 import numpy as np
 
 from geodet.arrays import Floats, Ints
-from geodet.boxes import overlapping_pairs
+from geodet.boxes import Boxes, overlapping_pairs
 from geodet.boxes.grouping import Groups
 from geodet.photos.sightings import Sightings
 
@@ -76,7 +76,7 @@ def _unite_first_choices(groups: Groups, pairs: Ints) -> bool:
 def _agreeing(points: Floats, covariances: Floats, kinds: Ints, limit: float) -> Ints:
     """(n, 2) pairs within `limit` of each other, the closest first."""
     radii = np.sqrt(limit * covariances[:, [0, 1], [0, 1]])
-    gates = np.hstack([points[:, :2] - radii, points[:, :2] + radii])
+    gates = Boxes.from_centres(points[:, :2], 2 * radii)
     pairs, costs = [np.empty((0, 2), int)], [np.empty(0)]
     for a, b in overlapping_pairs(gates, kinds):
         gaps = (points[a] - points[b])[..., None]

@@ -9,12 +9,14 @@ import cv2
 import numpy as np
 
 from geodet.arrays import Floats
+from geodet.errors import Message
 from geodet.photos.earth import to_degrees
 from geodet.photos.lens import Lens
 from geodet.photos.rays import is_steep, reach
 
 NEAR_HORIZON = "too near the horizon"
 NO_HEADING = "no heading, in its tags or from overlapping photos"
+NO_HEIGHT = Message("no height above ground, which $height_m can give", "height_m")
 _NED_TO_GROUND = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 _CAMERA_TO_BODY = np.array([[0.0, 0, 1], [1, 0, 0], [0, 1, 0]])
 
@@ -101,12 +103,12 @@ class Photo:
         )
 
     @property
-    def obstacle(self) -> str | None:
+    def obstacle(self) -> Message | str | None:
         """Why it cannot be placed even with the help of its neighbours, if so."""
         if self.lon_lat is None:
             return "no GPS position"
         if self.lens is None:
             return "no focal length, or a fisheye or panorama"
         if self.height_m is None:
-            return "no height above ground, which --height-m can give"
+            return NO_HEIGHT
         return None if len(self.ground_rays) else NEAR_HORIZON

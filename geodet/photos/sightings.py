@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from geodet.arrays import Bools, Floats, Ints
-from geodet.boxes import Detections, centres, corner_points, sizes
-from geodet.boxes.grouping import cut_sides
+from geodet.arrays import Bools, Floats, Ints, Table
+from geodet.boxes import Detections
 from geodet.photos.adjustment import Cameras
 from geodet.photos.flight import Flight
 from geodet.photos.rays import is_steep, on_level
@@ -20,7 +18,7 @@ LEVEL_ERROR = 0.04
 
 
 @dataclass(frozen=True)
-class Sightings:
+class Sightings(Table):
     """One row a box that can be placed."""
 
     photos: Ints
@@ -38,12 +36,6 @@ class Sightings:
     information: Floats
     """The inverse covariance of `points`: sure across the ray, and unsure along it."""
 
-    def __len__(self) -> int:
-        return len(self.photos)
-
-    def __getitem__(self, rows: Ints | Bools) -> Self:
-        return type(self)(*(column[rows] for column in vars(self).values()))
-
     def outlines(self, cameras: Cameras, points: Floats) -> Floats:
         """(n, 4, 2): each box laid on the ground with its centre at `points`."""
         corners = on_level(cameras.positions[self.photos, None], self.corners, points[:, None, 2])
@@ -53,27 +45,26 @@ class Sightings:
 
 def gather(flight: Flight, cameras: Cameras, found: Sequence[Detections]) -> Sightings:
     """`found` has an entry for each photo. Boxes near the horizon are left out."""
-    parts = [_in_photo(index, flight, cameras, each) for index, each in enumerate(found)]
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return Sightings(*map(np.concatenate, columns))
+    parts = (_in_photo(index, flight, cameras, each) for index, each in enumerate(found))
+    return Sightings.concatenate(parts)
 
 
 def _in_photo(index: int, flight: Flight, cameras: Cameras, found: Detections) -> Sightings:
     lens, rotation = flight.photos[index].lens, cameras.rotations[index]
     assert lens is not None
-    corners = lens.rays(corner_points(found.boxes)) @ rotation.T
+    corners = lens.rays(found.boxes.corners) @ rotation.T
     rows = np.flatnonzero(is_steep(corners).all(axis=1) & cameras.placed[index])
     found, photos = found[rows], np.full(len(rows), index)
 
-    seen, position = lens.rays(centres(found.boxes)), cameras.positions[index]
+    seen, position = lens.rays(found.boxes.centres), cameras.positions[index]
     rays = seen @ rotation.T
     levels = cameras.terrain.levels_along(cameras.positions[photos], rays, cameras.levels[photos])
     heights = position[2] - levels
     depths = heights / -rays[:, 2]
-    diagonals = np.hypot(*(sizes(found.boxes) / lens.focal_px).T) * depths
+    diagonals = found.boxes.scaled(np.reciprocal(lens.focal_px)).diagonals * depths
 
     # The centre of a cut box is sure along the frame's edge, and unsure across it.
-    cut = np.logical_or(*np.hsplit(cut_sides(found.boxes, lens.size), 2))
+    cut = found.boxes.cut_axes(lens.size)
     shares = np.where(cut, _CUT_BOX_ERROR, _BOX_ERROR)
     errors = np.hypot(shares * diagonals[:, None], TIE_ERROR * depths[:, None])
     across = (rotation.T[:2] - seen[:, :2, None] * rotation.T[2]) / errors[..., None]

@@ -1,7 +1,9 @@
 """From boxes in pixels to rows of a layer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeVar
 
 import geopandas
 import numpy as np
@@ -10,78 +12,97 @@ import shapely
 from pyproj import CRS
 from pyproj.exceptions import ProjError
 
-from geodet.arrays import Floats
-from geodet.boxes import Detections, corner_points
-from geodet.detection.findings import Findings
+from geodet.arrays import Shapes
+from geodet.boxes import Boxes, Detections
 from geodet.errors import InputError
-from geodet.imagery.placement import ground_lengths
+from geodet.imagery.placement import Placement, flipped
+from geodet.models.card import ClassInfo
+from geodet.results.measures import measure
+from geodet.results.schema import PIXEL_COLUMNS
 
-PIXEL_COLUMNS = ["col_min", "row_min", "col_max", "row_max"]
+Geo = TypeVar("Geo", geopandas.GeoDataFrame, geopandas.GeoSeries)
 
 
-def pixel_table(findings: Sequence[Findings], names: Sequence[str]) -> pandas.DataFrame:
+@dataclass(frozen=True)
+class ImageDetections:
+    """The detections of one image, in its pixels."""
+
+    name: str
+    detections: Detections
+    size: tuple[int, int]
+    placement: Placement | None
+
+
+def pixel_table(
+    images: Sequence[ImageDetections], classes: Sequence[ClassInfo]
+) -> pandas.DataFrame:
     """The fields that every detection has."""
-    found = Detections.concatenate(each.detections for each in findings)
-    counts = [len(each.detections) for each in findings]
-    sources = np.repeat(np.array([each.input.name for each in findings], object), counts)
+    found = Detections.concatenate(each.detections for each in images)
+    counts = [len(each.detections) for each in images]
+    sources = np.repeat(np.array([each.name for each in images], object), counts)
+    sizes = np.repeat(np.reshape([each.size * 2 for each in images], (-1, 4)), counts, axis=0)
+    envelopes = found.boxes.bounds.clip(0, sizes)  # a rotated box's corner may lie past the edge
     return pandas.DataFrame(
         {
-            "class": pandas.Series(np.array(names, object)[found.classes], dtype=str),
+            "class": pandas.Series(
+                np.array([info.name for info in classes], object)[found.classes], dtype=str
+            ),
             # Rounded down, so that filtering a result by confidence equals running at it.
             "confidence": np.floor(found.scores * 1e4) / 1e4,
             "source": pandas.Series(sources, dtype=str),
-            **dict(zip(PIXEL_COLUMNS, found.boxes.round(2).T, strict=True)),
+            **dict(zip(PIXEL_COLUMNS, envelopes.round(2).T, strict=True)),
         }
     )
 
 
-def pixel_features(findings: Sequence[Findings], names: Sequence[str]) -> geopandas.GeoDataFrame:
-    """Boxes with no CRS and y negative, which is how QGIS draws a plain image."""
-    table = pixel_table(findings, names)
-    corners = corner_points(table[PIXEL_COLUMNS].to_numpy()) * (1, -1)
-    return geopandas.GeoDataFrame(table, geometry=shapely.polygons(corners))
+def pixel_shapes(boxes: Boxes) -> Shapes:
+    """Polygons that overlay a plain image in QGIS."""
+    shapes: Shapes = flipped(shapely.polygons(boxes.corners.round(2)))
+    return shapes
+
+
+def pixel_features(
+    images: Sequence[ImageDetections], classes: Sequence[ClassInfo]
+) -> geopandas.GeoDataFrame:
+    """The detections of plain images, with no CRS."""
+    boxes = Boxes.concatenate(each.detections.boxes for each in images)
+    return geopandas.GeoDataFrame(pixel_table(images, classes), geometry=pixel_shapes(boxes))
 
 
 def map_features(
-    findings: Sequence[Findings], names: Sequence[str], crs: CRS
+    images: Sequence[ImageDetections], classes: Sequence[ClassInfo], crs: CRS
 ) -> geopandas.GeoDataFrame:
     """The detections of georeferenced rasters, in order, in one CRS."""
     frames = []
-    for own_crs, group in groupby(findings, lambda each: each.placement and each.placement.crs):
+    for own_crs, group in groupby(images, lambda each: each.placement and each.placement.crs):
         alike = list(group)
-        corners = np.concatenate([ground_corners(each, each.detections.boxes) for each in alike])
-        frame = on_map(pixel_table(alike, names), corners, own_crs)
-        frames.append(to_crs(frame, crs, alike[0].input.name))
+        boxes = Boxes.concatenate(map(_on_ground, alike))
+        frames.append(to_crs(on_map(alike, classes, boxes, own_crs), crs, alike[0].name))
     return frames[0] if len(frames) == 1 else pandas.concat(frames, ignore_index=True)
 
 
-def stacked(*tables: pandas.DataFrame) -> pandas.DataFrame:
-    """Tables end to end. Whole numbers stay whole in a field that only some of them have."""
-    nullable = (t.astype(dict.fromkeys(t.select_dtypes("integer"), "Int64")) for t in tables)
-    return pandas.concat(nullable, ignore_index=True)
-
-
-def ground_corners(findings: Findings, boxes: Floats) -> Floats:
-    assert findings.placement is not None
-    if not len(boxes):
-        return np.empty((0, 4, 2))
-    return findings.placement.to_ground(corner_points(boxes).reshape(-1, 2)).reshape(-1, 4, 2)
-
-
-def on_map(table: pandas.DataFrame, corners: Floats, crs: CRS) -> geopandas.GeoDataFrame:
-    """Add geometry and ground size, from corners in the order of `corner_points`."""
-    width, height = (ground_lengths(crs, corners[:, 0], corners[:, end]) for end in (3, 1))
+def on_map(
+    images: Sequence[ImageDetections], classes: Sequence[ClassInfo], boxes: Boxes, crs: CRS
+) -> geopandas.GeoDataFrame:
+    """The detections of the images as features. `boxes` says where each lies on the map."""
+    found = Detections.concatenate(each.detections for each in images)
+    is_round = np.array([info.is_round for info in classes], bool)[found.classes]
     return geopandas.GeoDataFrame(
-        table.assign(width_m=width.round(2), height_m=height.round(2)),
-        geometry=shapely.orient_polygons(shapely.polygons(corners)),
+        pixel_table(images, classes).assign(**measure(found.boxes, boxes, crs, is_round)),
+        geometry=shapely.orient_polygons(shapely.polygons(boxes.corners)),
         crs=crs,
     )
 
 
-def to_crs(frame: geopandas.GeoDataFrame, crs: CRS, name: str) -> geopandas.GeoDataFrame:
-    if frame.crs == crs:
-        return frame
+def to_crs(shapes: Geo, crs: CRS, name: str) -> Geo:
+    if shapes.crs == crs:
+        return shapes
     try:
-        return frame.to_crs(crs)
+        return shapes.to_crs(crs)
     except ProjError as error:
-        raise InputError(f"Cannot convert {name} from {frame.crs.name} to {crs.name}.") from error
+        raise InputError(f"Cannot convert {name} from {shapes.crs.name} to {crs.name}.") from error
+
+
+def _on_ground(image: ImageDetections) -> Boxes:
+    assert image.placement is not None
+    return image.detections.boxes.transformed(image.placement.to_ground)

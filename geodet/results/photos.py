@@ -1,9 +1,9 @@
-"""From the findings of photos to layers of objects, footprints and sightings."""
+"""The part that drone photos have in a result: objects, footprints and sightings."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import geopandas
 import numpy as np
@@ -11,17 +11,20 @@ import pandas
 import shapely
 from pyproj import CRS
 
-from geodet.detection.findings import Findings
-from geodet.detection.journal import Journal
-from geodet.detection.notices import some_of
-from geodet.detection.search import Search
-from geodet.photos.flight import Flight, split_flights
+from geodet.arrays import Floats, Ints
+from geodet.boxes import Boxes
+from geodet.errors import some_of
+from geodet.models.card import ClassInfo
+from geodet.photos.flight import split_flights
 from geodet.photos.keypoints import Keypoints
 from geodet.photos.links import find_links
 from geodet.photos.photo import NEAR_HORIZON, NO_HEADING
 from geodet.photos.survey import Survey, survey
-from geodet.results.mapping import on_map, pixel_table, to_crs
-from geodet.scanning.scanner import Progress
+from geodet.progress import Progress, part_of
+from geodet.results.mapping import on_map
+from geodet.results.scanned import OUTVOTED, UNPLACED, Scanned
+from geodet.results.schema import geometry_last
+from geodet.results.surveys import Coverage
 
 log = logging.getLogger(__name__)
 
@@ -30,113 +33,124 @@ _WRONG_YAW_DEGREES = 20
 _WRONG_HEIGHT_FACTOR = 1.3
 
 
-class PhotoLayers(NamedTuple):
-    objects: geopandas.GeoDataFrame
-    footprints: geopandas.GeoDataFrame
-    sightings: geopandas.GeoDataFrame
+@dataclass(frozen=True)
+class PlacedFlight:
+    """One flight on the map. Its layers are in degrees."""
+
+    survey: Survey
+    photos: list[Scanned]
+    """In the order of `survey.flight`, whose keys say where each stands among all the sources."""
+
+    @property
+    def utm_zone(self) -> CRS:
+        lon, lat = self.survey.flight.to_degrees(np.zeros(2))
+        return CRS((32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60)
+
+    def objects(self, classes: Sequence[ClassInfo]) -> geopandas.GeoDataFrame:
+        solved = self.survey
+        corners = solved.sighting_corners()
+        corners[solved.best] = solved.object_corners()
+        best = on_map(self._sighted(), classes, Boxes(corners), _DEGREES).iloc[solved.best]
+        objects = best.reset_index(drop=True).assign(
+            sightings=np.bincount(solved.objects[solved.objects >= 0]),
+            misses=solved.misses,
+            error_m=solved.errors_m.round(2),
+        )
+        return geometry_last(objects)
+
+    def sightings(self, classes: Sequence[ClassInfo], object_ids: Ints) -> geopandas.GeoDataFrame:
+        """`object_ids` has the final number of each of `objects`, or `LEFT_OUT`."""
+        boxes = Boxes(self.survey.sighting_corners())
+        ids = pandas.Series(self._sighting_ids(object_ids), dtype="Int64")
+        layer = on_map(self._sighted(), classes, boxes, _DEGREES)
+        return geometry_last(layer.assign(object_id=ids.where(ids > 0)))
+
+    def numbered_photos(self, object_ids: Ints) -> list[Scanned]:
+        """The photos, with what became of each of their boxes."""
+        numbered, ids = [], self._sighting_ids(object_ids)
+        for photo, own, placed in zip(
+            self.photos, self._slices(), self.survey.cameras.placed, strict=True
+        ):
+            if not placed:
+                numbered.append(replace(photo, unplaced=NO_HEADING))
+                continue
+            fates = np.full(len(photo.detections), UNPLACED)
+            fates[self.survey.sightings.rows[own]] = ids[own]
+            unplaced = NEAR_HORIZON if (fates == UNPLACED).any() else None
+            numbered.append(replace(photo, object_ids=fates, unplaced=unplaced))
+        return numbered
+
+    def footprints(self) -> geopandas.GeoDataFrame:
+        flight, cameras = self.survey.flight, self.survey.cameras
+        heights = cameras.positions[:, 2] - cameras.levels
+        # The way that the top of the frame and the lens point together is a heading at any tilt.
+        east, north, _ = (cameras.rotations @ np.array([0, -1, 1])).T
+        turns = np.where(flight.has_heading, -np.degrees(cameras.turns), np.nan)
+        taken = [photo.taken and photo.taken.isoformat(" ") for photo in flight.photos]
+        table = {
+            "source": pandas.Series([photo.name for photo in self.photos], dtype=str),
+            "taken": pandas.Series(taken, dtype=str),
+            "boxes": np.bincount(self.survey.sightings.photos, minlength=len(flight)),
+            "links": cameras.links,
+            "heading": np.degrees(np.arctan2(east, north)).round(1) % 360,
+            "heading_fix": turns.round(1),
+            "shift_m": np.hypot(*(cameras.positions - flight.positions)[:, :2].T).round(2),
+            "height_m": heights.round(1),
+            "height_fix_m": (heights - flight.heights).round(1),
+        }
+        edges = [self.survey.footprint(index) for index in range(len(flight))]
+        outlines = shapely.orient_polygons(shapely.convex_hull(shapely.multipoints(edges)))
+        return geopandas.GeoDataFrame(table, geometry=outlines, crs=_DEGREES)[cameras.placed]
+
+    def coverage(
+        self, footprints: geopandas.GeoDataFrame, aoi: shapely.Geometry | None
+    ) -> Coverage:
+        """`footprints` are its own, and the area of interest is in their CRS."""
+        ground = footprints.union_all()
+        date = max(photo.date or datetime.min for photo in self.photos)
+        name = f"the photos {some_of([photo.name for photo in self.photos])}"
+        return Coverage(name, ground, ground if aoi is None else ground & aoi, date, is_flight=True)
+
+    def _slices(self) -> list[slice]:
+        """Each photo's rows among the sightings."""
+        starts = np.searchsorted(self.survey.sightings.photos, np.arange(len(self.photos) + 1))
+        return list(map(slice, starts[:-1], starts[1:]))
+
+    def _sighted(self) -> list[Scanned]:
+        """The photos, with only the boxes that are sightings."""
+        rows = self.survey.sightings.rows
+        return [
+            replace(photo, detections=photo.detections[rows[own]])
+            for photo, own in zip(self.photos, self._slices(), strict=True)
+        ]
+
+    def _sighting_ids(self, object_ids: Ints) -> Ints:
+        objects = self.survey.objects
+        ids = np.full(len(objects), OUTVOTED)
+        ids[objects >= 0] = object_ids[objects[objects >= 0]]
+        return ids
 
 
 def place_photos(
-    search: Search,
-    findings: Sequence[Findings],
-    crs: CRS | None,
-    journal: Journal | None,
+    scanned: Sequence[Scanned],
+    keypoints: Callable[[Scanned], Keypoints],
+    thresholds: Floats,
+    workers: int,
     progress: Progress,
-) -> tuple[list[Findings], PhotoLayers | None]:
-    """The findings with what became of each photo's boxes, and the layers if any has a place."""
-    findings = list(findings)
-    photos = {key: f.photo for key, f in enumerate(findings) if f.photo and not f.unplaced}
-
-    def keypoints(key: int) -> Keypoints:
-        assert journal is not None  # there is one whenever there are two inputs
-        return journal.keypoints(findings[key].input.path)
-
-    def surveyed(flight: Flight) -> Survey:
-        share = len(flight) / len(photos)
-        links = find_links(flight, keypoints, search.scanner.workers, lambda s: progress(s * share))
-        found = [findings[key].detections for key in flight.keys]
-        return survey(flight, links, found, search.thresholds)
-
-    parts: list[PhotoLayers] = []
-    for each in map(surveyed, split_flights(photos)):
-        first_id = 1 + sum(len(part.objects) for part in parts)
-        parts.append(_layers(search, each, findings, first_id))
-    layers = [pandas.concat(alike, ignore_index=True) for alike in zip(*parts, strict=True)]
-    if (footprints := layers[1]).empty:
-        return findings, None
-    _mention_doubts(footprints)
-    crs = crs or _utm_zone(*shapely.get_coordinates(footprints.geometry.iloc[0])[0])
-    return findings, PhotoLayers(*(to_crs(layer, crs, "the photos") for layer in layers))
+) -> list[PlacedFlight]:
+    """Match and solve the flights that the photos among `scanned` belong to."""
+    photos = {key: s.photo for key, s in enumerate(scanned) if s.photo and not s.unplaced}
+    placed = []
+    for flight in split_flights(photos):
+        share = part_of(progress, len(flight) / len(photos))
+        links = find_links(flight, lambda key: keypoints(scanned[key]), workers, share)
+        own = [scanned[key] for key in flight.keys]
+        solved = survey(flight, links, [photo.detections for photo in own], thresholds)
+        placed.append(PlacedFlight(solved, own))
+    return placed
 
 
-def _layers(search: Search, result: Survey, findings: list[Findings], first_id: int) -> PhotoLayers:
-    """One flight's layers, in degrees. Its entries in `findings` are brought up to date."""
-    corners = result.object_corners()
-    wanted = np.ones(len(corners), bool)
-    if search.aoi is not None:
-        wanted = shapely.intersects_xy(search.aoi_in_degrees, corners.mean(axis=1))
-    ids = np.append(np.where(wanted, first_id - 1 + wanted.cumsum(), 0), 0)[result.objects]
-
-    sightings, seen = result.sightings, []
-    starts = np.searchsorted(sightings.photos, np.arange(len(result.flight) + 1))
-    for index, key in enumerate(result.flight.keys):
-        own, mine = findings[key], slice(starts[index], starts[index + 1])
-        seen.append(replace(own, detections=own.detections[sightings.rows[mine]]))
-        object_ids = np.full(len(own.detections), -1)
-        object_ids[sightings.rows[mine]] = ids[mine]
-        if not result.cameras.placed[index]:
-            findings[key] = replace(own, unplaced=NO_HEADING)
-        else:
-            unplaced = NEAR_HORIZON if (object_ids < 0).any() else None
-            findings[key] = replace(own, object_ids=object_ids, unplaced=unplaced)
-
-    table = pixel_table(seen, search.scanner.card.names)
-    objects = on_map(table.iloc[result.best].reset_index(drop=True), corners, _DEGREES)
-    objects = _with(
-        objects,
-        sightings=np.bincount(result.objects[result.objects >= 0]),
-        misses=result.misses,
-        error_m=result.errors_m.round(2),
-        object_id=ids[result.best],
-    )
-    every = on_map(table, result.sighting_corners(), _DEGREES)
-    every = _with(every, object_id=pandas.Series(ids, dtype="Int64").where(ids > 0))
-    names = [each.input.name for each in seen]
-    return PhotoLayers(objects[wanted], _footprints(result, names), every)
-
-
-def _with(frame: geopandas.GeoDataFrame, **columns: object) -> geopandas.GeoDataFrame:
-    """More fields, with the geometry still last."""
-    return frame.assign(**columns)[[*frame.columns[:-1], *columns, "geometry"]]
-
-
-def _footprints(result: Survey, names: Sequence[str]) -> geopandas.GeoDataFrame:
-    flight, cameras = result.flight, result.cameras
-    heights = cameras.positions[:, 2] - cameras.levels
-    # The way that the top of the frame and the lens point together is a heading at any tilt.
-    east, north, _ = (cameras.rotations @ np.array([0, -1, 1])).T
-    turns = np.where(flight.has_heading, -np.degrees(cameras.turns), np.nan)
-    table = {
-        "source": pandas.Series(names, dtype=str),
-        "taken": pandas.Series(
-            [p.taken and p.taken.isoformat(" ") for p in flight.photos], dtype=str
-        ),
-        "boxes": np.bincount(result.sightings.photos, minlength=len(flight)),
-        "links": cameras.links,
-        "heading": np.degrees(np.arctan2(east, north)).round(1) % 360,
-        "heading_fix": turns.round(1),
-        "shift_m": np.hypot(*(cameras.positions - flight.positions)[:, :2].T).round(2),
-        "height_m": heights.round(1),
-        "height_fix_m": (heights - flight.heights).round(1),
-    }
-    outlines = shapely.convex_hull(
-        shapely.multipoints([result.footprint(i) for i in range(len(flight))])
-    )
-    frame = geopandas.GeoDataFrame(table, geometry=shapely.orient_polygons(outlines), crs=_DEGREES)
-    return frame[cameras.placed]
-
-
-def _mention_doubts(footprints: geopandas.GeoDataFrame) -> None:
+def mention_doubts(footprints: geopandas.GeoDataFrame) -> None:
     alone = footprints[footprints.links == 0]
     if len(alone) and len(footprints) > 1:
         log.warning(
@@ -154,10 +168,6 @@ def _mention_doubts(footprints: geopandas.GeoDataFrame) -> None:
     if not 1 / _WRONG_HEIGHT_FACTOR < factor < _WRONG_HEIGHT_FACTOR:
         log.warning(
             "The ground is %.1f times as far below the camera as stated, so the photos may have "
-            "been searched at the wrong scale. --gsd-cm sets it.",
+            "been searched at the wrong scale.",
             factor,
         )
-
-
-def _utm_zone(lon: float, lat: float) -> CRS:
-    return CRS((32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60)

@@ -1,6 +1,6 @@
 """Cutting a view into chips."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -32,7 +32,9 @@ class Chip(NamedTuple):
         return Chip(core, core.grown(margin) & self.context)
 
 
-def plan_chips(view: View, size: int, margin: int, region: Any = None) -> list[Chip]:
+def plan_chips(
+    view: View, size: int, margin: int, region: shapely.Geometry | None = None
+) -> list[Chip]:
     """Chips in a good order for reading; only those needed for `region`, in source pixels."""
     area = view.extent
     if region is not None:

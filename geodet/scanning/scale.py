@@ -1,13 +1,10 @@
 """The scale at which a model looks at a raster."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from geodet.arrays import Floats
-from geodet.boxes import sizes
 from geodet.errors import InputError
 from geodet.imagery.levels import Level
 from geodet.imagery.raster import Raster
@@ -16,6 +13,7 @@ from geodet.models.card import Card
 from geodet.scanning.grid import plan_chips
 from geodet.scanning.merge import merge
 from geodet.scanning.scanner import Scanner
+from geodet.sources.source import Imagery, Scale
 
 MAX_ENLARGEMENT = 2
 _TRIAL_STEPS = (0.5, 0.71, 1, 1.41, 2, 2.83, 4, 5.66, 8, 11.3, 16, 22.6)
@@ -23,26 +21,14 @@ _TRIAL_CHIPS = 4
 _TRIAL_CHIP_PX = 512
 
 
-@dataclass(frozen=True)
-class Scale:
-    gsd_cm: tuple[float, float] | None
-    """A source pixel's ground width and height. None if unknown and the model does not ask."""
-    basis: Literal["given", "georeferencing", "camera", "estimate", "guess", "none"]
-
-    @property
-    def mean_cm(self) -> float | None:
-        return None if self.gsd_cm is None else round(sum(self.gsd_cm) / 2, 2)
-
-
-def find_scale(raster: Raster, scanner: Scanner, gsd_cm: float | None = None) -> Scale:
-    if gsd_cm is not None:
-        return Scale((gsd_cm, gsd_cm), "given")
-    if raster.gsd_cm is not None:
-        return Scale(raster.gsd_cm, "georeferencing")
+def find_scale(imagery: Imagery, scanner: Scanner) -> Scale:
+    """The recorded scale or, if there is none and the model needs one, an estimate."""
+    if imagery.scale is not None:
+        return imagery.scale
     preferred = scanner.card.gsd_cm
     if preferred is None:
         return Scale(None, "none")
-    if (step := _estimate_step(raster, scanner)) is None:
+    if (step := _estimate_step(imagery.raster, scanner)) is None:
         return Scale((preferred, preferred), "guess")
     return Scale((preferred / step, preferred / step), "estimate")
 
@@ -86,8 +72,8 @@ def _estimate_step(raster: Raster, scanner: Scanner) -> float | None:
         # The golden ratio spreads the sample evenly without falling into one column of the grid.
         picks = (0.5 + np.arange(_TRIAL_CHIPS) * 0.618) % 1 * len(chips)
         sample = [chips[index] for index in np.unique(picks.astype(int))]
-        found = merge(scanner.candidates(view, sample, thresholds), view, card.nms_iou)
-        measured = np.log(np.hypot(*sizes(found.boxes).T) / usual[found.classes])
+        found = merge(scanner.candidates(view, sample, thresholds).detections, view, card.nms_iou)
+        measured = np.log(found.boxes.diagonals / usual[found.classes])
         agreement = np.exp(-0.5 * ((measured - math.log(step)) / 0.35) ** 2)
         # A few sure boxes must outweigh many doubtful ones.
         votes.append(np.stack([measured, agreement * found.scores**8]))

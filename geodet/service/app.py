@@ -13,7 +13,7 @@ from geodet.errors import InputError, UsageError, reason
 from geodet.scanning.scanner import Scanner
 from geodet.service.answers import RESULT_NAME, answer
 from geodet.service.limits import Limits
-from geodet.service.query import FORMATS, Query, in_field_names
+from geodet.service.query import FORMATS, Query
 from geodet.service.turns import Turns
 from geodet.service.uploads import received
 from geodet.version import VERSION
@@ -54,7 +54,7 @@ def create_app(scanner: Scanner, limits: Limits) -> Flask:
                 raise BadRequest("Send one file as the multipart field image: curl -F image=@a.jpg")
             query = Query.of(request, scanner.card)
             search = Search(scanner, query.options)
-            with received(images[0], limits) as upload:
+            with received(images[0], query.reading, limits) as upload:
                 body = workers.submit(answer, search, upload, query).result()
         response = Response(body, mimetype=FORMATS[query.format])
         if query.format != "json":
@@ -82,7 +82,7 @@ def _answer_errors_in_json(app: Flask) -> None:
     @app.errorhandler(UsageError)
     @app.errorhandler(InputError)
     def bad_input(error: Exception) -> Response:
-        return refusal(in_field_names(str(error)), 400 if isinstance(error, UsageError) else 422)
+        return refusal(str(error), 400 if isinstance(error, UsageError) else 422)
 
     @app.errorhandler(OSError)
     def no_room(error: OSError) -> Response:

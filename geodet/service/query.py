@@ -8,10 +8,11 @@ from typing import Self
 from flask import Request
 from werkzeug.datastructures import MultiDict
 
-from geodet.detection.options import Options
+from geodet.detection.options import SearchOptions
 from geodet.errors import UsageError
 from geodet.models.card import Card
 from geodet.service.uploads import DRIVERS
+from geodet.sources.source import ReadOptions
 
 FORMATS = {
     "json": "application/json",
@@ -19,13 +20,13 @@ FORMATS = {
     "gpkg": "application/geopackage+sqlite3",
     "csv": "text/csv",
 }
-_OPTIONS = ("gsd_cm", "threshold", "classes", "height_m", "bands", "source_crs")
-_FIELDS = (*_OPTIONS, "format", "picture")
+_FIELDS = ("gsd_cm", "threshold", "classes", "height_m", "bands", "source_crs", "format", "picture")
 
 
 @dataclass(frozen=True)
 class Query:
-    options: Options
+    reading: ReadOptions
+    options: SearchOptions
     format: str
     picture: bool
 
@@ -39,27 +40,25 @@ class Query:
             raise UsageError(
                 f"{unknown[0]!r:.60} is not a field. They are: image, {', '.join(_FIELDS)}."
             )
-        options = Options(
-            gsd_cm=_number(fields, "gsd_cm"),
-            threshold=_number(fields, "threshold"),
-            height_m=_number(fields, "height_m"),
+        reading = ReadOptions.parse(
+            bands=fields.get("bands"),
             source_crs=_crs_code(fields.get("source_crs")),
+            gsd_cm=_number(fields, "gsd_cm"),
+            height_m=_number(fields, "height_m"),
             drivers=DRIVERS,
-        ).with_lists(_classes(fields.getlist("classes"), card), fields.get("bands"))
+        )
+        options = SearchOptions.parse(
+            classes=_classes(fields.getlist("classes"), card),
+            threshold=_number(fields, "threshold"),
+        )
         accepted = request.accept_mimetypes.best_match(FORMATS.values())
         default = next((name for name, media in FORMATS.items() if media == accepted), "json")
         return cls(
+            reading,
             options,
             _choice(fields, "format", list(FORMATS), default),
             _choice(fields, "picture", ["true", "false"], "false") == "true",
         )
-
-
-def in_field_names(message: str) -> str:
-    """A message that names the command line's options, with the form's fields in their place."""
-    for field in _OPTIONS:
-        message = re.sub(rf"(?<!\S)--{field.replace('_', '-')}\b", field, message)
-    return message
 
 
 def _number(fields: MultiDict[str, str], name: str) -> float | None:

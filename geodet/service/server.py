@@ -11,7 +11,7 @@ from waitress.channel import HTTPChannel
 from waitress.server import BaseWSGIServer, create_server
 from waitress.task import ErrorTask
 
-from geodet.detection.options import Options
+from geodet.detection.options import SearchOptions
 from geodet.errors import GeodetError, reason
 from geodet.models.model import Model
 from geodet.models.store import model_for
@@ -34,7 +34,7 @@ def run_server(
     workers: int | None = None,
 ) -> None:
     """Print the address, and serve until interrupted or terminated. For the main thread."""
-    options = Options(device=device, workers=workers)
+    options = SearchOptions.parse(device=device, workers=workers)
     loaded = model_for(model, None)
     with (
         _listen(host, port) as listener,
@@ -64,14 +64,16 @@ def run_server(
 
 def _listen(host: str, port: int) -> socket.socket:
     if not host.strip():  # which the system would take as every address
-        raise GeodetError("--host needs an address, such as 127.0.0.1.")
+        raise GeodetError("$host needs an address, such as 127.0.0.1.", "host")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         cause = reason(error).partition(" (while")[0]
         raise GeodetError(
-            f"Cannot listen on {host} port {port}: {cause}. Pass another --port or --host."
+            f"Cannot listen on {host} port {port}: {cause}. Pass another $port or $host.",
+            "port",
+            "host",
         ) from error
 
 

@@ -17,7 +17,7 @@ from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
 from geodet.errors import InputError, reason
 from geodet.service.limits import Limits
-from geodet.sources.finding import Input
+from geodet.sources.source import ReadOptions, Source
 
 DRIVERS = ("GTiff", "JPEG", "PNG", "WEBP")
 """Formats that hold their own pixels. GDAL goes by content, so a VRT named .tif is refused."""
@@ -27,17 +27,19 @@ _STORED_NAME = "geodet-upload"
 
 
 @contextmanager
-def received(upload: FileStorage, limits: Limits) -> Iterator[Input]:
+def received(upload: FileStorage, reading: ReadOptions, limits: Limits) -> Iterator[Source]:
     """The upload, in a folder that is deleted on leaving. Errors name it as the client did."""
     name = _display_name(upload.filename or "")
     with tempfile.TemporaryDirectory(prefix="geodet-") as folder:
         upload.save(path := Path(folder, _STORED_NAME), buffer_size=1 << 20)
         try:
             _check(path, name, limits)
-            yield Input(str(path), name)
+            yield Source(str(path), name, reading)
         except InputError as error:
             ours = f"{re.escape(str(path))}|{_STORED_NAME}"
-            raise InputError(re.sub(ours, lambda _: name, str(error))) from error
+            raise InputError(
+                re.sub(ours, lambda _: name, error.template), *error.options
+            ) from error
 
 
 def _display_name(filename: str) -> str:

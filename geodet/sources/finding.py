@@ -3,18 +3,20 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
-from geodet.drawing.preview import is_preview
 from geodet.errors import InputError
 from geodet.imagery.raster import is_url
-from geodet.sources.folders import visible_files
+from geodet.sources.folders import IMAGE_SUFFIXES, visible_files
+from geodet.sources.objects import ImageObject, is_image_object, source_of
+from geodet.sources.source import ReadOptions, Source
 
 MAX_FILES = 200_000
-# VRTs and GeoPackages in a folder mostly repeat the files beside them, or hold vectors.
-_IMAGE_SUFFIXES = (".tif", ".tiff", ".jpg", ".jpeg", ".png", ".jp2", ".webp", ".bmp", ".mbtiles")
+PREVIEW_MARK = "geodet preview"
+"""What a PNG that geodet drew says near its start."""
 _LEFT_OUT = {
     ".vrt": "a virtual raster, which is read only when named",
     ".dng": "a raw photo",
@@ -27,45 +29,56 @@ _SHOT = re.compile(r".*_(\d{4})(?:_([A-Z]|MS_[A-Z]+|GRE|RED|REG|NIR))?", re.IGNO
 _MAIN_LENSES = ("", "W", "V", "D")
 
 
+SourceLike: TypeAlias = "str | Path | ImageObject"
+
+
 @dataclass(frozen=True)
-class Input:
-    path: str
-    name: str
-    """Its `source` in results: the path below the folder that was given, or the file name."""
-    skip: str | None = None
-    """Why it is left out, if it is."""
+class Skipped:
+    """A file that is left out of a search."""
+
+    source: Source
+    reason: str
 
 
-def find_inputs(sources: Iterable[str | Path]) -> list[Input]:
-    """Each image once. A file that is named outright is never skipped."""
-    inputs: dict[str, Input] = {}
-    for source in sources:
-        if is_url(source):
-            inputs[str(source)] = Input(str(source), unquote(Path(urlsplit(str(source)).path).name))
-        elif (path := Path(source)).is_dir():
-            for each in _in_folder(path):
-                inputs.setdefault(os.path.realpath(each.path), each)
+def find_sources(
+    given: "SourceLike | Iterable[SourceLike]", options: ReadOptions
+) -> list[Source | Skipped]:
+    """Each image once, in order. A file that is named outright is never skipped."""
+    several = isinstance(given, Iterable) and not (isinstance(given, str) or is_image_object(given))
+    items: list[Any] = list(given) if several else [given]  # type: ignore[arg-type]
+    found: dict[str, Source | Skipped] = {}
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, str | os.PathLike):
+            source = source_of(item, f"image {number}" if several else "image")
+            found[f"{number}"] = replace(source, options=options)
+        elif is_url(url := str(item)):
+            found[url] = Source(url, unquote(Path(urlsplit(url).path).name), options)
+        elif (path := Path(item)).is_dir():
+            for file, entry in _in_folder(path, options).items():
+                found.setdefault(os.path.realpath(file), entry)
         else:
-            inputs[os.path.realpath(path)] = Input(str(path), path.name)
-    if not inputs:
+            found[os.path.realpath(path)] = Source(str(path), path.name, options)
+    if not found:
         raise InputError("No source was given.")
-    if len(inputs) > MAX_FILES:
-        raise InputError(f"That is {len(inputs):,} images, past the limit of {MAX_FILES:,} a run.")
-    return list(inputs.values())
+    if len(found) > MAX_FILES:
+        raise InputError(f"That is {len(found):,} images, past the limit of {MAX_FILES:,} a run.")
+    return list(found.values())
 
 
-def _in_folder(folder: Path) -> list[Input]:
-    known = (*_IMAGE_SUFFIXES, *_LEFT_OUT)
+def _in_folder(folder: Path, options: ReadOptions) -> dict[Path, Source | Skipped]:
+    known = (*IMAGE_SUFFIXES, *_LEFT_OUT)
     paths = [path for path in visible_files(folder) if path.suffix.lower() in known]
-    shots = {_shot(path) for path in paths if path.suffix.lower() in _IMAGE_SUFFIXES}
-    inputs = [
-        Input(str(path), path.relative_to(folder).as_posix(), _reason_to_skip(path, shots))
-        for path in paths
-    ]
-    if all(each.skip for each in inputs):
-        skipped = f" {inputs[0].name} is {inputs[0].skip}." if inputs else ""
-        raise InputError(f"{folder} holds no images to search.{skipped}")
-    return inputs
+    shots = {_shot(path) for path in paths if path.suffix.lower() in IMAGE_SUFFIXES}
+    found: dict[Path, Source | Skipped] = {}
+    for path in paths:
+        source = Source(str(path), path.relative_to(folder).as_posix(), options)
+        why = _reason_to_skip(path, shots)
+        found[path] = Skipped(source, why) if why else source
+    skipped = [entry for entry in found.values() if isinstance(entry, Skipped)]
+    if len(skipped) == len(found):
+        example = f" {skipped[0].source.name} is {skipped[0].reason}." if skipped else ""
+        raise InputError(f"{folder} holds no images to search.{example}")
+    return found
 
 
 def _shot(path: Path) -> tuple[Path, str, str]:
@@ -86,6 +99,16 @@ def _reason_to_skip(path: Path, shots: set[tuple[Path, str, str]]) -> str | None
         return "the zoom twin of a wide photo"
     if _ELEVATION_WORDS & set(path.stem.lower().replace("-", "_").split("_")[-1:]):
         return "an elevation model"
-    if is_preview(path):
+    if _is_preview(path):
         return "a preview by geodet"
     return None
+
+
+def _is_preview(path: Path) -> bool:
+    if path.suffix.lower() != ".png" or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return PREVIEW_MARK.encode() in file.read(128)
+    except OSError:
+        return False  # reading it as imagery will report why

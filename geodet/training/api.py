@@ -1,6 +1,5 @@
 """`geodet.train`: from labels to a model file."""
 
-import hashlib
 import logging
 import math
 import shutil
@@ -8,40 +7,29 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
+from pyproj import CRS
 
-from geodet.errors import InputError, OutputError, UsageError, reason
+from geodet.arguments import known_keywords
+from geodet.errors import InputError, Message, UsageError
 from geodet.evaluation.evaluation import Evaluation
-from geodet.evaluation.scoring import score_model
-from geodet.files import check_target
-from geodet.labels.dataset import Dataset, Scene
+from geodet.extras import require_torch
+from geodet.files import check_target, paths_among
+from geodet.labels.dataset import Dataset
 from geodet.labels.loading import load_dataset, mention_problems
-from geodet.labels.splitting import with_splits
-from geodet.models.card import Card
 from geodet.models.devices import choose_device
 from geodet.models.model import Model
-from geodet.models.packing import pack
 from geodet.models.store import load_model, save_model
-from geodet.models.torch_runner import TorchRunner
-from geodet.network.detector import Detector
-from geodet.progress import progress_bar
-from geodet.scanning.scanner import Scanner
-from geodet.training import calibration
-from geodet.training.checkpoint import Record
-from geodet.training.design import crop_size, design_card
-from geodet.training.loop import Budget, Trainer
-from geodet.training.patches import cut_patches
-from geodet.training.presets import PRESETS, Preset
-from geodet.training.recipe import described, recipe_setting, scoring_sets
-from geodet.training.sampling import Sampler
-from geodet.training.transfer import starting_network
-from geodet.version import VERSION
+from geodet.sources.finding import SourceLike
+from geodet.sources.source import ReadOptions
+from geodet.training.plan import TrainingOptions, TrainingPlan, plan_training
+from geodet.vector.reading import LayerLike
+
+if TYPE_CHECKING:
+    from geodet.training.checkpoint import History
 
 log = logging.getLogger(__name__)
-
-_QUANTISING_BATCHES = 4
-_FINE_TUNING_RATE = 0.4
 
 
 @dataclass(frozen=True)
@@ -49,20 +37,23 @@ class Trained:
     model: Model
     evaluations: list[Evaluation]
     """On the validation split, and then on the test split if there is one."""
-    record: Record
+    history: "History"
     base_map50: float | None
     """The starting model's validation score, if it knew all the classes."""
     report: Path
 
 
+@known_keywords
 def train(
-    data: str | Path,
+    data: SourceLike,
     output: str | Path,
     *,
-    labels: str | Path | None = None,
-    aoi: str | Path | None = None,
+    labels: LayerLike | None = None,
+    aoi: LayerLike | None = None,
     class_field: str | None = None,
     gsd_cm: float | None = None,
+    bands: str | Sequence[int] | None = None,
+    source_crs: str | int | CRS | None = None,
     preset: str = "fast",
     from_model: str | Path | Model | None = None,
     minutes: float | None = None,
@@ -75,124 +66,92 @@ def train(
     progress: bool | None = False,
     started: float | None = None,
 ) -> Trained:
-    """Train a detector and write it to `output`, with an HTML report beside it.
+    """Train a detector. Call it again with the same arguments to resume a run that was killed.
 
-    `minutes` bounds the whole call, counted from `started` (`time.monotonic`) if that is given.
-    Call it again with the same arguments to resume a run that was killed.
+    Args:
+        data: A labelled data set, a TOML list of them, or imagery as `detect` takes it.
+        output: The `.geodet` file to write. An HTML report goes beside it.
+        labels: Outlines over the imagery (a file, GeoDataFrame, GeoSeries or shape), or label
+            files that are kept apart from their images.
+        aoi: The polygons in which every object is labelled.
+        class_field: The field of `labels` that holds the class.
+        gsd_cm, bands, source_crs: How to read the imagery, as for `detect`.
+        preset: `fast`, `accurate` or `baseline`.
+        from_model: A model to start from, with the same or other classes.
+        minutes: How long the whole call is to take.
+        steps: How many batches to train on.
+        trainable_stages: Train only the last this many of the backbone's five stages.
+        augment: Whether to vary the pose, scale and colour of crops.
+        seed: Runs on the CPU with one seed and number of `steps` repeat exactly.
+        device, overwrite, progress: As for `detect`.
+        started: The `time.monotonic` from which `minutes` count. By default, now.
+
+    Returns:
+        The `model`, its `evaluations` on held-out data, and the path of its `report`.
+
+    Raises:
+        GeodetError: For bad input, or if PyTorch is not installed.
     """
-    deadline = math.inf if minutes is None else (started or time.monotonic()) + 60 * minutes
-    settings = _preset(preset, trainable_stages, minutes, steps)
-    output = Path(output)
-    if output.suffix != ".geodet":
-        raise UsageError(f"A model file ends in .geodet, unlike {output}.")
-    report = output.with_suffix(".html")
-    check_target(output, overwrite, [from_model] if isinstance(from_model, str | Path) else [])
-    check_target(report, overwrite)
-    device = choose_device(device)
-    base = None if from_model is None else load_model(from_model)
-    if base is not None:  # what it knows is worth keeping
-        settings = replace(settings, learning_rate=_FINE_TUNING_RATE * settings.learning_rate)
-
-    dataset = with_splits(load_dataset(data, labels, aoi, gsd_cm, class_field))
-    mention_problems(dataset)
-    scenes, held_out = dataset.split("train"), dataset.split("valid")
-    if not any(scene.objects for scene in held_out):
-        raise InputError(f"{data} has too few labelled objects to hold any out for validation.")
-    resolution = recipe_setting(dataset, "gsd_cm")
-    card, shapes = design_card(
-        output.stem, dataset.classes, scenes, settings, base.card if base else None, resolution
+    started = started or time.monotonic()
+    options = TrainingOptions.parse(
+        preset=preset,
+        trainable_stages=trainable_stages,
+        minutes=minutes,
+        steps=steps,
+        augment=augment,
+        seed=seed,
     )
-    card = described(card, dataset.card)
-    further = scoring_sets(dataset, Path(data))
-    _announce(dataset, card, device)
-    if minutes is None and steps is None:
-        steps = int(recipe_setting(dataset, "steps") or settings.steps)
-    base_map50 = None
-    if base is not None and all(base.card.index(name) is not None for name in card.names):
-        base_map50 = calibration.score_on(base, held_out, device).map50
+    reading = ReadOptions.parse(bands=bands, source_crs=source_crs, gsd_cm=gsd_cm)
+    require_torch("Training")
+    if (output := Path(output)).suffix != ".geodet":
+        raise UsageError(f"A model file ends in .geodet, unlike {output}.", "output")
+    for path in (output, output.with_suffix(".html")):
+        check_target(path, overwrite, paths_among(from_model))
 
-    torch.manual_seed(seed)
-    network = starting_network(card, base)
+    base = None if from_model is None else load_model(from_model)
+    dataset = load_dataset(data, labels, aoi=aoi, class_field=class_field, reading=reading)
+    mention_problems(dataset)
+    plan = plan_training(dataset, output.stem, options, base)
+    deadline = math.inf if minutes is None else started + 60 * minutes
+    return _carry_out(plan, output, choose_device(device), deadline, progress)
+
+
+def _carry_out(
+    plan: TrainingPlan, output: Path, device: str, deadline: float, progress: bool | None
+) -> Trained:
+    from geodet.evaluation.report import write_report
+    from geodet.training import stages
+
+    if not any(scene.objects for scene in plan.dataset.split("valid")):
+        name = plan.dataset.name
+        raise InputError(f"{name} has too few labelled objects to hold any out for validation.")
+    further = _scoring_sets(plan.dataset)
+    _announce(plan, device)
+    base_map50 = stages.score_base(plan, device)
+
     work = output.with_name(f"{output.name}.work")
-    try:
-        work.mkdir(exist_ok=True)
-        patches = cut_patches(scenes, card, work / "patches.rgba")
-    except OSError as error:
-        raise OutputError(f"Cannot write to {work}: {reason(error)}.") from error
-    crop_px = crop_size(shapes, patches)
-    sampler = Sampler(patches, crop_px, max(settings.batch_pixels // crop_px**2, 2), seed, augment)
-
-    def validate(candidate: Detector) -> dict[str, float]:
-        runner = TorchRunner(candidate, device, batch_size=1 if device == "cpu" else 8)
-        with Scanner(Model(card, b"", b""), runner=runner) as scanner:
-            scores = score_model(scanner, held_out)
-        return {"map50": scores.map50, "map": scores.map}
-
-    # What follows the loop costs about two validations, and other scored data its share of one.
-    scored = len(dataset.split("test")) + sum(len(each.scenes) for each in further)
-    after = 2 + scored / len(held_out)
-    budget = Budget(steps, deadline - _finishing_seconds(network, card) if minutes else None, after)
-    run = (VERSION, card, settings, minutes, steps, augment, seed, base and base.weights)
-    with progress_bar("Training", progress) as bar:
-
-        def show(record: Record) -> None:
-            if record.validations:
-                bar.set_postfix_str(f"AP50 {record.validations[-1]['map50']:.3f}", refresh=False)
-            bar.update(record.done - bar.n)
-
-        checkpoint = work / "checkpoint.safetensors"
-        fingerprint = _fingerprint(dataset.scenes, run)
-        trainer = Trainer(sampler, settings, device, validate, checkpoint, fingerprint, show)
-        network, record = trainer.fit(network, budget)
-
-    crops = sampler.around_objects(16, calibration.MARGIN_CROP_PX).to(device)
-    card = replace(card, margin_px=calibration.measure_margin(network, crops, card))
-    typical = [crop.numpy() for n in range(_QUANTISING_BATCHES) for crop in sampler.batch(n).images]
-    model = calibration.fastest_form(pack(network, card), typical, held_out)
-    model, evaluations = calibration.calibrated(model, dataset, further, device, deadline)
+    with stages.prepare(plan, work) as sampler:
+        network, history = stages.fit(plan, sampler, further, device, deadline, work, progress)
+        model, evaluations = stages.finish(plan, network, sampler, further, device, deadline)
     save_model(model, output)
-    evaluations[-1].write_report(report, record.losses, record.validations)
+    report = output.with_suffix(".html")
+    write_report(evaluations[-1], report, history.losses, history.validations)
     shutil.rmtree(work, ignore_errors=True)
-    return Trained(model, evaluations, record, base_map50, report)
+    return Trained(model, evaluations, history, base_map50, report)
 
 
-def _preset(
-    name: str, trainable_stages: int | None, minutes: float | None, steps: int | None
-) -> Preset:
-    if name not in PRESETS:
-        raise UsageError(f"--preset is {name!r}. Choose from: {', '.join(PRESETS)}.")
-    for option, value in (("--minutes", minutes), ("--steps", steps)):
-        if value is not None and not 0 < value < math.inf:
-            raise UsageError(f"{option} must be above 0, not {value}.")
-    if trainable_stages is None:
-        return PRESETS[name]
-    if not 0 <= trainable_stages <= 5:
-        raise UsageError(f"--trainable-stages must be from 0 to 5, not {trainable_stages}.")
-    return replace(PRESETS[name], trainable_stages=trainable_stages)
+def _scoring_sets(dataset: Dataset) -> list[Dataset]:
+    """The further data that a recipe's `score_on` lists, each named by its own description."""
+    sets = map(load_dataset, dataset.training.score_on)
+    return [replace(each, name=each.model.description or each.name) for each in sets]
 
 
-def _announce(dataset: Dataset, card: Card, device: str) -> None:
+def _announce(plan: TrainingPlan, device: str) -> None:
+    card, dataset = plan.card, plan.dataset
     counts = (sum(len(scene.objects) for scene in dataset.split(s)) for s in ("train", "valid"))
-    message = "Training on %d objects and validating on %d, at %s, on %s. Classes: %s."
-    log.info(message, *counts, card.scale_text, device, ", ".join(card.names))
+    message = "Training on %d objects and validating on %d, at %s, on %s. Classes: %s. Boxes: %s."
+    boxes = "rotated" if card.rotated else "upright"
+    log.info(message, *counts, card.scale_text, device, ", ".join(card.names), boxes)
     if card.gsd_cm is None:
-        log.info("With no known scale, the model will suit only imagery like this. See --gsd-cm.")
-
-
-def _finishing_seconds(network: Detector, card: Card) -> float:
-    """Exporting takes seconds on one machine and a minute on another, so it is rehearsed.
-
-    The real export is quicker, and leaves the difference for quantising and the report.
-    """
-    started = time.monotonic()
-    pack(network, card)
-    return 1.3 * (time.monotonic() - started) + 3
-
-
-def _fingerprint(scenes: Sequence[Scene], settings: object) -> str:
-    digest = hashlib.sha256(repr(settings).encode())
-    for scene in scenes:
-        file, names = scene.path.stat(), [(label.name, label.crowd) for label in scene.labels]
-        facts = (scene.split, scene.gsd_cm, scene.weight, file.st_size, file.st_mtime, names)
-        digest.update(repr(facts).encode() + scene.boxes.tobytes() + scene.area.wkb)
-    return digest.hexdigest()
+        advice = "With no known scale, the model will suit only imagery like this. See $gsd_cm."
+        log.info(Message(advice, "gsd_cm"))

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from geodet.arrays import Pixels
 from geodet.evaluation.evaluation import Evaluation
-from geodet.evaluation.scoring import Scores, score_model
+from geodet.evaluation.scoring import Scores, score_model, score_on
 from geodet.imagery.view import CELL_PX
 from geodet.imagery.window import round_up
 from geodet.labels.dataset import Dataset, Scene
@@ -54,11 +54,6 @@ def measure_margin(network: Detector, crops: Tensor, card: Card) -> int:
         if not len(change) or change.quantile(0.99) <= _TOLERATED_SCORE_CHANGE:
             return margin
     return seam
-
-
-def score_on(model: Model, scenes: Sequence[Scene], device: str) -> Scores:
-    with Scanner(model, device) as scanner:
-        return score_model(scanner, scenes)
 
 
 def fastest_form(model: Model, typical: Iterable[Pixels], scenes: Sequence[Scene]) -> Model:
@@ -127,4 +122,4 @@ class _Enlarging:
         large = cv2.resize(image, None, fx=factor, fy=factor)
         padding = [(0, -side % CELL_PX) for side in large.shape[:2]]
         ((found, origins, _),) = self._runner([np.pad(large, [*padding, (0, 0)])], threshold)
-        return [Candidates(found.with_boxes(found.boxes / factor), origins / factor)]
+        return [Candidates(found.with_boxes(found.boxes.scaled(1 / factor)), origins / factor)]

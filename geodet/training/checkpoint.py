@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from geodet.files import replacing
@@ -16,7 +16,7 @@ from geodet.network.detector import Detector
 
 
 @dataclass
-class Record:
+class History:
     """How far a run has come."""
 
     step: int = 0
@@ -37,16 +37,16 @@ class RunState:
         self.averaged = [(mean, now) for mean, now in pairs if now.is_floating_point()]
         self.best = copy.deepcopy(self.average)
         self.optimiser = optimiser
-        self.record = Record()
+        self.history = History()
         self._networks = nn.ModuleList([self.network, self.average, self.best])
 
     def save(self, path: Path, fingerprint: str) -> None:
         tensors = {f"networks/{name}": value for name, value in self._networks.state_dict().items()}
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in moments.items()}
-        notes = {"fingerprint": fingerprint, "record": json.dumps(asdict(self.record))}
+        notes = {"fingerprint": fingerprint, "history": json.dumps(asdict(self.history))}
         with replacing(path) as draft:
-            save_file({name: t.cpu().contiguous() for name, t in tensors.items()}, draft, notes)
+            draft.write_bytes(save({n: t.cpu().contiguous() for n, t in tensors.items()}, notes))
 
     def restore(self, path: Path, fingerprint: str) -> bool:
         """Go on from a checkpoint, if there is one of this same run."""
@@ -55,7 +55,7 @@ class RunState:
             with safe_open(path, "pt") as file:
                 if file.metadata()["fingerprint"] != fingerprint:
                     return False
-                self.record = Record(**json.loads(file.metadata()["record"]))
+                self.history = History(**json.loads(file.metadata()["history"]))
                 for key in file.keys():  # noqa: SIM118  (not a dict)
                     group, _, name = key.partition("/")
                     groups[group][name] = file.get_tensor(key)

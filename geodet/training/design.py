@@ -5,115 +5,128 @@ from dataclasses import replace
 
 import numpy as np
 
-from geodet.arrays import Floats
-from geodet.boxes import iou, sizes, to_corner_form
+from geodet.arrays import Bools
+from geodet.boxes import Boxes, GroundTruth, iou
 from geodet.errors import InputError
-from geodet.imagery.raster import Raster
-from geodet.imagery.window import round_up
-from geodet.labels.dataset import Scene
+from geodet.labels.dataset import Dataset, Scene
+from geodet.labels.outlines import looks_round
 from geodet.models.card import Card, ClassInfo
 from geodet.network.architecture import Architecture
 from geodet.training.presets import Preset
-from geodet.training.sampling import Patch
 
+_LEAST_ORIENTED_SHARE = 0.1
+_ROTATED_NMS_IOU = 0.3  # tight boxes of neighbours hardly overlap
 _SMALL_OBJECT_PX = 14
 _STRIDES = np.array([8, 16, 32])
 _CELLS_AN_OBJECT = 6  # an object up to this many cells wide belongs to a level
 
 
-def scene_gsd_cm(scene: Scene) -> tuple[float, float] | None:
-    if scene.gsd_cm is not None:
-        return scene.gsd_cm, scene.gsd_cm
-    with Raster(scene.path) as raster:
-        return raster.gsd_cm
-
-
 def design_card(
-    name: str,
-    classes: list[str],
-    scenes: Sequence[Scene],
-    preset: Preset,
-    base: Card | None = None,
-    gsd_cm: float | None = None,
-) -> tuple[Card, Floats]:
-    """An untrained model's card, and every object's width and height at its scale.
+    name: str, dataset: Dataset, preset: Preset, base: Card | None = None
+) -> tuple[Card, Boxes]:
+    """An untrained model's card, and the box of every object to train on, at its scale.
 
-    `gsd_cm` fixes the scale. A `base` model keeps its architecture, and its scale too if it
-    already knows one of the classes.
+    A `base` model keeps its architecture, and its scale too if it knows one of the classes.
     """
-    scales = [scene_gsd_cm(scene) for scene in scenes]
-    on_ground = any(scales)
-    if on_ground and not all(scales):
-        raise InputError(
-            f"The scale of {scenes[scales.index(None)].path} is unknown, unlike that of other "
-            "images. Pass --gsd-cm, or set gsd_cm for its source."
-        )
-    # Sizes are in centimetres if the scale is known, and otherwise in source pixels.
-    units = np.array([scale or (1, 1) for scale in scales])
-    counts = [len(scene.objects) for scene in scenes]
-    labels = [label for scene in scenes for label in scene.objects]
-    if not labels:
+    scenes = dataset.split("train")
+    scales = _scales(scenes)
+    truths = [scene.truth(dataset.classes, -1) for scene in scenes]
+    truths = [truth[~truth.crowd & (truth.classes >= 0)] for truth in truths]
+    if not sum(map(len, truths)):
         raise InputError("No labelled object is left to train on. Label more of them.")
-    native = np.repeat(units, counts, axis=0)
-    shapes = sizes(np.array([label.box for label in labels], float)) * native
+    # Sizes are in centimetres if the scale is known, and otherwise in source pixels.
+    units = scales or [(1.0, 1.0)] * len(scenes)
+    truth = GroundTruth.concatenate(
+        each.with_boxes(each.boxes.scaled(unit)) for each, unit in zip(truths, units, strict=True)
+    )
+    classes = [_class_info(each, dataset) for each in dataset.classes]
+    has_angle = truth.oriented & ~np.array([info.is_round for info in classes])[truth.classes]
+    rotated = _is_rotated(truth, has_angle, preset, base)
+    boxes = truth.boxes.where(has_angle & rotated, truth.boxes.envelopes)
 
-    if base is not None and any(base.index(name) is not None for name in classes):
+    gsd_cm = dataset.training.gsd_cm
+    if base is not None and any(base.index(name) is not None for name in dataset.classes):
         gsd_cm = gsd_cm or base.gsd_cm
-    if on_ground and gsd_cm:
+    native = float(np.median(np.repeat(units, list(map(len, truths)), axis=0)))
+    if scales and gsd_cm:
         unit = gsd_cm
     elif preset.size_limit_px:
         # A raster counts as the tiles that it would have been cut into.
-        longest = np.median([min(max(scene.width, scene.height), 2000) for scene in scenes])
-        unit = float(np.median(native) * max(longest / preset.size_limit_px, 1))
+        longest = np.median([min(max(scene.size), 2000) for scene in scenes])
+        unit = float(native * max(longest / preset.size_limit_px, 1))
     else:
-        unit = _fitting_unit(shapes, float(np.median(native)), preset.object_px)
+        unit = _fitting_unit(boxes, native, preset.object_px)
     unit = float(f"{unit:.3g}")
-    shapes /= unit
+    boxes = boxes.scaled(1 / unit)
 
-    names = np.array([label.name for label in labels])
-    diagonals = {c: np.hypot(*shapes[names == c].T) for c in classes}
+    for index, info in enumerate(classes):
+        if len(diagonals := boxes.diagonals[truth.classes == index]):
+            classes[index] = replace(info, diagonal_px=round(float(np.median(diagonals)), 1))
+    architecture = base.architecture if base else _architecture(boxes, preset, rotated)
     card = Card(
         name,
-        [
-            ClassInfo(c, diagonal_px=round(float(np.median(own)), 1) if len(own) else None)
-            for c, own in diagonals.items()
-        ],
-        base.architecture if base else _architecture(shapes, preset),
-        largest_px=round(float(np.percentile(shapes.max(axis=1), 99))),
+        classes,
+        architecture and replace(architecture, rotated=rotated),
+        largest_px=round(float(np.percentile(boxes.lengths, 99))),
+        nms_iou=_ROTATED_NMS_IOU if rotated else Card.nms_iou,
     )
-    if on_ground:
-        return replace(card, gsd_cm=unit, coarsest_gsd_cm=unit), shapes
-    return replace(card, pixel_factor=1 / unit), shapes
+    if scales:
+        return replace(card, gsd_cm=unit, coarsest_gsd_cm=unit), boxes
+    return replace(card, pixel_factor=1 / unit), boxes
 
 
-def crop_size(shapes: Floats, patches: Sequence[Patch]) -> int:
-    """Training crops hold nearly every object whole, with some of its surroundings.
-
-    They are no larger than the usual patch, since padding would cost as much time as imagery.
-    """
-    wanted = 2.2 * np.percentile(shapes.max(axis=1), 95)
-    usual = np.median([min(patch.rgba.shape[:2]) for patch in patches])
-    return min(max(round_up(min(wanted, 0.75 * usual), 32), 192), 512)
-
-
-def anchor_coverage(shapes: Floats, architecture: Architecture) -> float:
+def anchor_coverage(boxes: Boxes, architecture: Architecture) -> float:
     """The share of objects that some anchor, centred on them, overlaps by IoU 0.5."""
-    anchors = np.concatenate(architecture.anchors)
-    own, theirs = (to_corner_form(np.hstack([0 * each, each])) for each in (shapes, anchors))
-    return float((iou(own[:, None], theirs).max(axis=1) >= 0.5).mean())
+    anchors = Boxes.from_centres((0, 0), np.concatenate(architecture.anchors))
+    if architecture.rotated:  # the head turns and stretches its anchor, so only the size must fit
+        boxes = boxes.as_discs()
+    own, theirs = np.indices((len(boxes), len(anchors))).reshape(2, -1)
+    overlaps = iou(boxes.shifted(-boxes.centres), anchors, (own, theirs))
+    return float((overlaps.reshape(len(boxes), -1).max(axis=1) >= 0.5).mean())
 
 
-def _fitting_unit(shapes: Floats, native: float, object_px: float) -> float:
+def _scales(scenes: Sequence[Scene]) -> list[tuple[float, float]] | None:
+    """Each scene's scale; None to work in pixels."""
+    known = [scene.gsd_cm for scene in scenes if scene.gsd_cm]
+    if len(known) == len(scenes):
+        return known
+    # Some pictures of a downloaded data set may just happen to have kept their camera's tags.
+    if all(scene.scale is None or scene.scale.basis == "camera" for scene in scenes):
+        return None
+    unknown = next(scene for scene in scenes if scene.scale is None)
+    raise InputError(
+        f"The scale of {unknown.source.path} is unknown, unlike that of other images. "
+        "Pass $gsd_cm, or set it for that source.",
+        "gsd_cm",
+    )
+
+
+def _class_info(name: str, dataset: Dataset) -> ClassInfo:
+    stated = dataset.model.classes.get(name, {}).get("round")
+    # Outlines can show that a class is round, but coarse ones do not show that a tree is not.
+    seen = looks_round(dataset.split("train"), name) or ClassInfo(name).is_round
+    return ClassInfo(name, round=seen if stated is None else stated)
+
+
+def _is_rotated(truth: GroundTruth, has_angle: Bools, preset: Preset, base: Card | None) -> bool:
+    """Whether a fair share of some class's labels tell their direction, and the network can."""
+    if base.architecture.softmax if base and base.architecture else preset.softmax:
+        return False
+    shares = np.bincount(truth.classes, has_angle) / np.bincount(truth.classes).clip(min=1)
+    return bool(shares.max() >= _LEAST_ORIENTED_SHARE)
+
+
+def _fitting_unit(boxes: Boxes, native: float, object_px: float) -> float:
     """Shrink until the median object is `object_px`, unless small ones would get lost.
 
     Imagery is enlarged only for small objects, and at most twice.
     """
-    small, median = np.percentile(np.sqrt(shapes.prod(axis=1)), [10, 50])
+    small, median = np.percentile(np.sqrt(boxes.areas), [10, 50])
     return float(max(min(max(median / object_px, native), small / _SMALL_OBJECT_PX), native / 2))
 
 
-def _architecture(shapes: Floats, preset: Preset) -> Architecture:
-    anchors = preset.anchors or _fitted_anchors(shapes)
+def _architecture(boxes: Boxes, preset: Preset, rotated: bool) -> Architecture:
+    anchors = preset.anchors or _fitted_anchors(boxes, rotated)
     return Architecture(
         preset.backbone,
         min(2 * max(anchors), 32),
@@ -125,9 +138,12 @@ def _architecture(shapes: Floats, preset: Preset) -> Architecture:
     )
 
 
-def _fitted_anchors(shapes: Floats) -> dict[int, list[list[float]]]:
-    """For each level that has a fair share of objects: a square, a wide and a tall anchor."""
-    sides = np.sqrt(shapes.prod(axis=1))
+def _fitted_anchors(boxes: Boxes, rotated: bool) -> dict[int, list[list[float]]]:
+    """For each level that has a fair share of objects: a square, a wide and a tall anchor.
+
+    Rotated boxes need only the square.
+    """
+    sides = np.sqrt(boxes.areas)
     level = np.searchsorted(_STRIDES[:-1] * _CELLS_AN_OBJECT, sides)
     used = np.flatnonzero(np.bincount(level) >= 0.05 * len(sides))
     level = level.clip(used[0], used[-1])
@@ -135,8 +151,9 @@ def _fitted_anchors(shapes: Floats) -> dict[int, list[list[float]]]:
     for index in range(used[0], used[-1] + 1):
         stride, own = int(_STRIDES[index]), level == index
         side = float(np.median(sides[own])) if own.any() else 4.0 * stride
-        aspects = (shapes.max(axis=1) / shapes.min(axis=1))[own] if own.any() else [1.0]
+        aspects = (boxes.lengths**2 / boxes.areas)[own] if own.any() else [1.0]
         stretch = max(float(np.percentile(aspects, 70)), 1.4) ** 0.5
         square, long, short = (round(side * factor, 1) for factor in (1, stretch, 1 / stretch))
-        anchors[stride] = [[square, square], [long, short], [short, long]]
+        oblong = [] if rotated else [[long, short], [short, long]]
+        anchors[stride] = [[square, square], *oblong]
     return anchors

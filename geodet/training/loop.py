@@ -13,10 +13,10 @@ from typing import Any
 import torch
 
 from geodet.network.detector import Detector
-from geodet.network.losses import assign, cross_entropy_smooth_l1, quality_focal_giou
-from geodet.network.matcher import MATCHERS
+from geodet.network.losses import assign, cross_entropy_smooth_l1, quality_focal_iou
+from geodet.network.matcher import Matcher, match_band, match_best, match_rotated
 from geodet.parallel import map_ahead
-from geodet.training.checkpoint import Record, RunState
+from geodet.training.checkpoint import History, RunState
 from geodet.training.presets import Preset
 from geodet.training.sampling import Batch, Sampler
 
@@ -49,44 +49,46 @@ class Trainer:
     checkpoint: Path
     fingerprint: str
     """Tells this run's checkpoint from that of a run with other data or settings."""
-    progress: Callable[[Record], object]
+    progress: Callable[[History], object]
 
-    def fit(self, network: Detector, budget: Budget) -> tuple[Detector, Record]:
+    def fit(self, network: Detector, budget: Budget) -> tuple[Detector, History]:
         """Train, and return the weights that validated best."""
         network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         network.backbone.freeze(self.preset.trainable_stages)
         state = RunState(network, self._optimiser(network))
         if state.restore(self.checkpoint, self.fingerprint):
-            log.info("Resuming at step %d.", state.record.step)
-        record = state.record
+            log.info("Resuming at step %d.", state.history.step)
+        history = state.history
         # Time spent before a kill counts, so that a resumed run keeps its schedule.
-        started, saved = time.monotonic() - record.seconds, time.monotonic()
-        deadline = budget.deadline - record.seconds if budget.deadline else math.inf
+        started, saved = time.monotonic() - history.seconds, time.monotonic()
+        deadline = budget.deadline - history.seconds if budget.deadline else math.inf
         validation_s = validating_s = 0.0
 
         with ThreadPoolExecutor(1) as pool:
-            batches = map_ahead(pool, self.sampler.batch, count(record.step), ahead=3)
-            while record.done < 1:
-                before = record.done
-                record.losses.append(self._step(state, next(batches).to(self.device)))
-                record.step += 1
-                record.seconds = time.monotonic() - started
+            batches = map_ahead(pool, self.sampler.batch, count(history.step), ahead=3)
+            while history.done < 1:
+                before = history.done
+                history.losses.append(self._step(state, next(batches).to(self.device)))
+                history.step += 1
+                history.seconds = time.monotonic() - started
                 end = deadline - (1 + budget.validations_after) * validation_s
-                by_time = record.seconds / max(end - started, 1e-9)
-                record.done = min(max(before, by_time, record.step / (budget.steps or math.inf)), 1)
-
-                due = any(before < point <= record.done for point in _VALIDATE_AT)
-                spare = (
-                    deadline == math.inf or validating_s <= _MOST_TIME_VALIDATING * record.seconds
+                by_time = history.seconds / max(end - started, 1e-9)
+                history.done = min(
+                    max(before, by_time, history.step / (budget.steps or math.inf)), 1
                 )
-                if due and (spare or record.done == 1):
+
+                due = any(before < point <= history.done for point in _VALIDATE_AT)
+                spare = (
+                    deadline == math.inf or validating_s <= _MOST_TIME_VALIDATING * history.seconds
+                )
+                if due and (spare or history.done == 1):
                     validation_s = self._validate(state)
                     validating_s += validation_s
                 if due or time.monotonic() - saved > _CHECKPOINT_SECONDS:
                     state.save(self.checkpoint, self.fingerprint)
                     saved = time.monotonic()
-                self.progress(record)
-        return state.best, record
+                self.progress(history)
+        return state.best, history
 
     def _optimiser(self, network: Detector) -> torch.optim.Optimizer:
         """AdamW, which with no decay is Adam. Biases and norms are never decayed."""
@@ -98,7 +100,7 @@ class Trainer:
         return torch.optim.AdamW(groups, weight_decay=self.preset.weight_decay, fused=True)
 
     def _step(self, state: RunState, batch: Batch) -> float:
-        step, done = state.record.step, state.record.done
+        step, done = state.history.step, state.history.done
         rate = min(max(done / _WARM_UP, (step + 1) / 200), 1)
         if self.preset.cosine:
             rate *= 0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2
@@ -106,10 +108,14 @@ class Trainer:
             group["lr"] = self.preset.learning_rate * rate
 
         with torch.autocast(self.device, torch.bfloat16, enabled=has_bfloat16(self.device)):
-            outputs = state.network(batch.images)
-        targets = assign(outputs.anchors, batch.truths, batch.valid, MATCHERS[self.preset.matcher])
-        softmax = state.network.architecture.softmax
-        loss = (cross_entropy_smooth_l1 if softmax else quality_focal_giou)(outputs, targets)
+            predictions = state.network(batch.images)
+        architecture = state.network.architecture
+        matcher: Matcher = match_band if self.preset.iou_band else match_best
+        if architecture.rotated:
+            matcher = match_rotated
+        targets = assign(predictions.anchors, batch.labels, batch.valid, matcher)
+        loss_function = cross_entropy_smooth_l1 if architecture.softmax else quality_focal_iou
+        loss = loss_function(predictions, targets)
         state.optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(state.network.parameters(), 10, foreach=self.device != "mps")
@@ -124,11 +130,11 @@ class Trainer:
 
     def _validate(self, state: RunState) -> float:
         """Keep the weights if they are the best so far. Returns the seconds that it took."""
-        started, record = time.monotonic(), state.record
+        started, history = time.monotonic(), state.history
         scores = self.validate(state.average)
-        record.validations.append({"step": record.step, **scores})
-        if (merit := scores["map50"] + scores["map"]) >= record.best_score:
-            record.best_score = merit
+        history.validations.append({"step": history.step, **scores})
+        if (merit := scores["map50"] + scores["map"]) >= history.best_score:
+            history.best_score = merit
             state.best.load_state_dict(state.average.state_dict())
         return time.monotonic() - started
 

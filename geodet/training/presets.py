@@ -1,7 +1,6 @@
 """Named choices among the same parts."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -19,9 +18,10 @@ class Preset:
     cosine: bool = True
     trainable_stages: int = 3
     """The first two stages hold generic edge filters, and training them costs a third of a step."""
-    matcher: Literal["best", "band"] = "best"
+    iou_band: bool = False
+    """Match anchors by bands of IoU, in place of giving each label its best ones."""
     softmax: bool = False
-    """Cross-entropy and Smooth L1, in place of quality focal loss and GIoU."""
+    """Cross-entropy and Smooth L1, in place of quality focal and IoU loss. Upright only."""
     anchors: dict[int, list[list[float]]] | None = None
     """Fixed shapes for each stride, in place of ones fitted to the labels."""
     size_limit_px: int | None = None
@@ -54,7 +54,7 @@ PRESETS = {
         steps=4000,
         weight_decay=0,
         cosine=False,
-        matcher="band",
+        iou_band=True,
         softmax=True,
         anchors={32: [[s / r**0.5, s * r**0.5] for s in (32, 64, 128) for r in (0.5, 1, 2)]},
         size_limit_px=800,

@@ -9,16 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from geodet.arrays import Bools, Floats, Ints, Pixels
-from geodet.boxes import areas, centres, corner_points, sizes
-from geodet.network.losses import Truth
-from geodet.training.augment import random_pose, recolour
+from geodet.arrays import Bools, Floats, Pixels
+from geodet.boxes import Boxes, GroundTruth
+from geodet.models.card import Card
+from geodet.network.losses import ImageLabels
+from geodet.training.augment import Sample, augmented, random_pose
 
 HARD_NEGATIVE = -1
 """The class of a box that marks something worth looking at, which is not to be found."""
 _AIMED_SHARE = 0.65
 _HARD_NEGATIVE_WEIGHT = 0.6
 _LEAST_VISIBLE = 0.45
+_ANY_ANGLE_SHARE = 0.8  # the rest keep their pixels unblurred and their frames upright
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,7 @@ class Patch:
     """Fully labelled ground at the model's scale."""
 
     rgba: Pixels
-    boxes: Floats
-    classes: Ints
-    crowd: Bools
+    truth: GroundTruth
     labelled: Bools
     """For each class of the model."""
     weight: float = 1.0
@@ -37,11 +37,21 @@ class Patch:
 class Batch(NamedTuple):
     images: Tensor
     valid: Tensor
-    truths: list[Truth]
+    labels: list[ImageLabels]
 
     def to(self, device: str) -> "Batch":
-        truths = [Truth(*(part.to(device) for part in truth)) for truth in self.truths]
-        return Batch(self.images.to(device), self.valid.to(device), truths)
+        labels = [ImageLabels(*(part.to(device) for part in each)) for each in self.labels]
+        return Batch(self.images.to(device), self.valid.to(device), labels)
+
+
+def crop_size(boxes: Boxes, patches: Sequence[Patch]) -> int:
+    """Training crops hold nearly every object whole, with some of its surroundings.
+
+    They are no larger than the usual patch, since padding would cost as much time as imagery.
+    """
+    wanted = 2.2 * np.percentile(boxes.lengths, 95)
+    usual = np.median([min(patch.rgba.shape[:2]) for patch in patches])
+    return int(np.clip(32 * np.ceil(min(wanted, 0.75 * usual) / 32), 192, 512))
 
 
 class Sampler:
@@ -51,28 +61,42 @@ class Sampler:
     """
 
     def __init__(
-        self, patches: Sequence[Patch], crop_px: int, batch_size: int, seed: int, augment: bool
+        self,
+        patches: Sequence[Patch],
+        card: Card,
+        crop_px: int,
+        batch_size: int,
+        seed: int = 0,
+        augment: bool = True,
     ) -> None:
         self._patches, self._crop_px, self._batch_size = patches, crop_px, batch_size
         self._seed, self._augment = seed, augment
         weights = np.array([patch.weight for patch in patches])
         self._by_area = (weights * [patch.rgba.size for patch in patches]).cumsum()
 
-        aims = [~patch.crowd for patch in patches]
-        self._owners = np.repeat(np.arange(len(patches)), [aim.sum() for aim in aims])
-        pairs = list(zip(patches, aims, strict=True))
-        self._aims = np.concatenate([centres(patch.boxes[aim]) for patch, aim in pairs])
-        classes = np.concatenate([patch.classes[aim] for patch, aim in pairs]) - HARD_NEGATIVE
-        shares = np.where(classes, 1, _HARD_NEGATIVE_WEIGHT) / np.bincount(classes)[classes] ** 0.5
+        aims = [patch.truth[~patch.truth.crowd] for patch in patches]
+        every = GroundTruth.concatenate(aims)
+        self._owners = np.repeat(np.arange(len(patches)), list(map(len, aims)))
+        self._aims = every.boxes.centres
+        kinds = every.classes - HARD_NEGATIVE
+        shares = np.where(kinds, 1, _HARD_NEGATIVE_WEIGHT) / np.bincount(kinds)[kinds] ** 0.5
         self._by_object = (weights[self._owners] * shares).cumsum()
+
+        # For each class. One that is neither has upright boxes, in any model.
+        self._round = np.array([info.is_round for info in card.classes])
+        self._rotated = np.isin(np.arange(len(card.classes)), every.classes[every.oriented])
+        self._rotated &= card.rotated & ~self._round
 
     def batch(self, step: int) -> Batch:
         random = np.random.default_rng([self._seed, step])
-        crops = [self._crop(*self._place(random), random) for _ in range(self._batch_size)]
-        images, valid, truths = zip(*crops, strict=True)
-        return Batch(
-            torch.from_numpy(np.stack(images)), torch.from_numpy(np.stack(valid)), [*truths]
-        )
+        samples, labels = [], []
+        for _ in range(self._batch_size):
+            patch, centre = self._place(random)
+            sample = self._crop(patch, centre, random)
+            samples.append(augmented(sample, random) if self._augment else sample)
+            labels.append(self._labels(samples[-1].truth, patch))
+        images = torch.from_numpy(np.stack([sample.rgb for sample in samples]))
+        return Batch(images, torch.from_numpy(np.stack([s.valid for s in samples])), labels)
 
     def around_objects(self, count: int, side: int) -> Tensor:
         """Plain square crops, each centred on an object."""
@@ -95,31 +119,45 @@ class Sampler:
                 break
         return patch, np.array([col, row], float)
 
-    def _crop(
-        self, patch: Patch, centre: Floats, random: np.random.Generator
-    ) -> tuple[Pixels, Bools, Truth]:
-        side = self._crop_px
-        linear = random_pose(random) if self._augment else np.eye(2)
-        # Keep the crop nearly on the patch: blank pixels cost time and teach little.
+    def _crop(self, patch: Patch, centre: Floats, random: np.random.Generator) -> Sample:
+        side, truth = self._crop_px, patch.truth
         extent = np.array(patch.rgba.shape[1::-1])
-        reach = np.minimum(0.46 * side / np.abs(linear).sum(axis=0), extent / 2)
-        centre = centre.clip(reach, extent - reach).round()
-        matrix = np.column_stack([linear, side / 2 - linear @ centre])
-        rgba = _warp(patch.rgba, matrix, side)
-        valid = rgba[..., 3] == 255
-        rgb = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
-        if self._augment:
-            rgb = cv2.copyTo(recolour(rgb, random), valid.view(np.uint8))
+        away = np.hypot(*(truth.boxes.centres - centre).T) - truth.boxes.diagonals / 2
+        truth = truth[(away < 2.5 * side) & (truth.classes != HARD_NEGATIVE)]
+        has_angle = truth.oriented & self._rotated[truth.classes]
 
-        near = (np.abs(centres(patch.boxes) - centre) < 2 * side + sizes(patch.boxes)).all(axis=1)
-        near &= patch.classes != HARD_NEGATIVE
-        corners = corner_points(patch.boxes[near]) @ linear.T + matrix[:, 2]
-        whole = np.hstack([corners.min(axis=1), corners.max(axis=1)])
-        boxes = whole.clip(0, side)
-        shown = (sizes(boxes) >= 1).all(axis=1)
-        ignored = patch.crowd[near] | (areas(boxes) < _LEAST_VISIBLE * areas(whole))
-        parts = (boxes[shown].astype(np.float32), patch.classes[near][shown], ignored[shown])
-        return rgb, valid, Truth(*map(torch.from_numpy, (*parts, patch.labelled)))
+        def pose(any_angle: bool) -> tuple[Floats, Boxes]:
+            linear = random_pose(random, any_angle) if self._augment else np.eye(2)
+            # Keep the crop nearly on the patch: blank pixels cost time and teach little.
+            reach = np.minimum(0.46 * side / np.hypot(*linear), extent / 2)
+            shift = side / 2 - linear @ centre.clip(reach, extent - reach).round()
+            boxes = truth.boxes.transformed(lambda points: points @ linear.T + shift)
+            return np.column_stack([linear, shift]), boxes
+
+        is_round = self._round[truth.classes]
+        can_turn = (self._rotated | self._round).any() and random.random() < _ANY_ANGLE_SHARE
+        matrix, boxes = pose(can_turn)
+        if can_turn and (boxes.touches((side, side)) & ~(has_angle | is_round | truth.crowd)).any():
+            matrix, boxes = pose(any_angle=False)
+        boxes = boxes.where(has_angle, boxes.as_discs().where(is_round, boxes.envelopes))
+
+        rgba = _warp(patch.rgba, matrix, side)
+        shown = boxes.clipped((side, side))
+        ignored = truth.crowd | (shown.areas < _LEAST_VISIBLE * boxes.areas)
+        truth = GroundTruth(shown, truth.classes, ignored, has_angle)[shown.sizes.min(axis=1) >= 1]
+        return Sample(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] == 255, truth)
+
+    def _labels(self, truth: GroundTruth, patch: Patch) -> ImageLabels:
+        boxes = np.column_stack([truth.boxes.centres, truth.boxes.sizes, truth.boxes.angles])
+        envelope_only = self._rotated[truth.classes] & ~truth.oriented
+        parts = (
+            boxes.astype(np.float32),
+            truth.classes,
+            truth.crowd,
+            envelope_only,
+            patch.labelled,
+        )
+        return ImageLabels(*map(torch.from_numpy, parts))
 
 
 def _draw(cumulative: Floats, random: np.random.Generator) -> int:
@@ -130,7 +168,7 @@ def _warp(rgba: Pixels, matrix: Floats, side: int) -> Pixels:
     """Apply a map of box coordinates, where pixel centres are at halves, to the pixels."""
     linear, shift = matrix[:, :2], matrix[:, 2]
     # OpenCV takes no image over 32,767 px, so hand it only the part that is needed.
-    needed = (corner_points(np.array([0.0, 0.0, side, side])) - shift) @ np.linalg.inv(linear).T
+    needed = (Boxes.from_bounds([(0, 0, side, side)]).corners[0] - shift) @ np.linalg.inv(linear).T
     start = (needed.min(axis=0) - 2).clip(0, np.array(rgba.shape[1::-1]) - 1).astype(int)
     end = np.maximum(needed.max(axis=0) + 3, start + 1).astype(int)
     on_centres = np.column_stack([linear, shift + linear @ (start + 0.5) - 0.5])

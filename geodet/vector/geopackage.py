@@ -35,7 +35,7 @@ _REGISTERS = {
 def check(path: Path, layer: str, overwrite: bool) -> None:
     if layer.lower().startswith(_RESERVED):
         raise UsageError(
-            f"A GeoPackage reserves the layer name {layer!r}. Pass another as --layer."
+            f"A GeoPackage reserves the layer name {layer!r}. Pass another as $layer.", "layer"
         )
     if _holds_data(path):
         with _transaction(path) as database:
@@ -66,7 +66,9 @@ def install(draft: Path, path: Path, stale: Iterable[str], overwrite: bool) -> N
             _drop(database, name)
         for name in layers[1:]:
             if _exists(database, name):
-                raise OutputError(f"{path} has a layer {name!r} of its own. Pass another --layer.")
+                raise OutputError(
+                    f"{path} has a layer {name!r} of its own. Pass another $layer.", "layer"
+                )
         _create_registers(database)
         for name in layers:
             _copy(database, name)
@@ -102,11 +104,15 @@ def _check_free(database: sqlite3.Connection, path: Path, layer: str, overwrite:
         return
     query = "SELECT data_type FROM main.gpkg_contents WHERE table_name = ? COLLATE NOCASE"
     if _column(database, query, layer) not in (["features"], ["attributes"]):
-        raise OutputError(f"{layer!r} in {path} is not a vector layer. Pass another --layer.")
+        raise OutputError(
+            f"{layer!r} in {path} is not a vector layer. Pass another $layer.", "layer"
+        )
     if not overwrite:
         raise OutputError(
             f"{path} already exists with a layer {layer!r}. "
-            "Pass --overwrite to replace that layer, or another --layer."
+            "Pass $overwrite to replace that layer, or another $layer.",
+            "overwrite",
+            "layer",
         )
 
 

@@ -1,10 +1,10 @@
-"""Reading users' vector files, and geodet's own results."""
+"""Reading users' vector files."""
 
-import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 import geopandas
 import pandas
@@ -12,12 +12,12 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from geodet.errors import InputError, reason
+from geodet.errors import InputError, UsageError, reason
+
+LayerLike: TypeAlias = str | Path | geopandas.GeoDataFrame | geopandas.GeoSeries | shapely.Geometry
 
 COMPANIONS = ("footprints", "sightings", "unlocated")
 """Suffixes of the further layers that a result may have beside its main one."""
-CLASSES_KEY = "geodet_classes"
-"""The metadata item in which a GeoPackage layer lists, as JSON, the classes searched for."""
 FORMULA_START = r"(?=[=+\-@\t\r])"
 """Where text in a CSV needs an apostrophe, for a spreadsheet not to run it."""
 
@@ -29,25 +29,45 @@ def read_layer(path: str | Path) -> geopandas.GeoDataFrame:
         return pyogrio.read_dataframe(file, layer=layer, force_2d=True, on_invalid="fix")
 
 
-def read_result(path: str | Path) -> tuple[geopandas.GeoDataFrame, list[str]]:
-    """A result in any format, and the classes that were searched for, where it records them."""
-    if Path(path).suffix.lower() != ".csv":
-        objects = read_layer(path)
-        with _reading(path) as (file, layer):
-            notes = pyogrio.read_info(file, layer or _main_layer(file))["layer_metadata"] or {}
-            return objects, json.loads(notes.get(CLASSES_KEY, "[]"))
-    with _reading(path) as (file, _):
-        table = read_csv(file)
-    if not {"lon", "lat"} <= set(table):
-        raise InputError(f"{path} has no lon and lat columns, so its objects are not on a map.")
-    lon, lat = (pandas.to_numeric(table[axis], "coerce") for axis in ("lon", "lat"))
-    points = geopandas.GeoSeries.from_xy(lon, lat, crs=4326).where(lon.notna() & lat.notna())
-    return geopandas.GeoDataFrame(table, geometry=points), []
+def read_with_companions(
+    path: str | Path,
+) -> tuple[geopandas.GeoDataFrame, dict[str, str], dict[str, pandas.DataFrame]]:
+    """The layer of `read_layer`, its metadata, and its companion layers by their suffixes."""
+    with _reading(path) as (file, layer):
+        layer = layer or _main_layer(file)
+        metadata = pyogrio.read_info(file, layer)["layer_metadata"] or {}
+        names = set(pyogrio.list_layers(file)[:, 0])
+        companions = {
+            suffix: pyogrio.read_dataframe(file, layer=name)
+            for suffix in COMPANIONS
+            if (name := f"{layer}_{suffix}") in names
+        }
+    return read_layer(path), metadata, companions
+
+
+def as_layer(given: LayerLike, name: str) -> geopandas.GeoDataFrame:
+    """A file, or shapes from Python that messages call `name`, as a frame indexed from 0."""
+    if isinstance(given, str | Path):
+        return read_layer(given)
+    if isinstance(given, shapely.Geometry):
+        given = [given]
+    if isinstance(given, list | tuple) and all(isinstance(x, shapely.Geometry) for x in given):
+        given = geopandas.GeoSeries(given)
+    if isinstance(given, geopandas.GeoSeries):
+        given = geopandas.GeoDataFrame(geometry=given.rename("geometry"))
+    if not isinstance(given, geopandas.GeoDataFrame) or given.active_geometry_name not in given:
+        kind = type(given).__name__
+        raise UsageError(f"{name} is a {kind}. Give a file, GeoDataFrame, GeoSeries or shape.")
+    layer = given.reset_index(drop=True)
+    if layer.active_geometry_name != "geometry":
+        layer = layer.drop(columns="geometry", errors="ignore").rename_geometry("geometry")
+    return layer
 
 
 def read_csv(path: Path) -> pandas.DataFrame:
     """Every column as text, without the apostrophes that `write_csv` puts before formulas."""
-    table = pandas.read_csv(path, dtype=str, keep_default_na=False)
+    with _reading(path) as (file, _):
+        table = pandas.read_csv(file, dtype=str, keep_default_na=False)
     return table.replace(f"^'{FORMULA_START}", "", regex=True)
 
 
@@ -58,12 +78,10 @@ def split_layer(path: str | Path) -> tuple[Path, str | None]:
     return Path(path), None
 
 
-def read_areas(path: str | Path) -> geopandas.GeoDataFrame:
-    return only_areas(read_layer(path), str(path))
-
-
-def only_areas(layer: geopandas.GeoDataFrame, name: str) -> geopandas.GeoDataFrame:
+def read_areas(given: LayerLike, name: str) -> geopandas.GeoDataFrame:
     """The layer's polygons, with invalid ones mended and features of other kinds left out."""
+    layer = as_layer(given, name)
+    name = str(given) if isinstance(given, str | Path) else name
     mended = shapely.make_valid(layer.geometry.to_numpy(), method="structure")
     areas = layer.set_geometry(mended, crs=layer.crs)[shapely.area(mended) > 0]
     if areas.empty:

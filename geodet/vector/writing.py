@@ -1,6 +1,5 @@
 """One writer for every output format."""
 
-import json
 import sqlite3
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +18,7 @@ from geodet.errors import OutputError, UsageError, reason
 from geodet.files import check_target, draft_of, publish
 from geodet.vector import geopackage
 from geodet.vector.draft import geometry_type, write_draft
-from geodet.vector.reading import CLASSES_KEY, COMPANIONS, FORMULA_START, on_earth, split_layer
+from geodet.vector.reading import COMPANIONS, FORMULA_START, on_earth, split_layer
 
 DRIVERS = {
     ".gpkg": "GPKG",
@@ -50,7 +49,7 @@ class Target:
         if (driver := DRIVERS.get(path.suffix.lower())) is None:
             raise UsageError(f"Cannot tell the format of {path}. Use {', '.join(DRIVERS)}.")
         if layer is not None and not layer.strip():
-            raise UsageError("--layer needs a name.")
+            raise UsageError("$layer needs a name.", "layer")
         return cls(path, driver, layer or path.stem, overwrite)
 
     @property
@@ -81,10 +80,8 @@ class Target:
                     self._publish_single(draft, path)
                     return
                 layers = {f"{self.layer}_{k}": table for k, table in (companions or {}).items()}
-                notes = {CLASSES_KEY: json.dumps(list(classes))} if classes else {}
-                notes.update(metadata or {})
                 version = geopackage.version_for(path)
-                write_draft(draft, {self.layer: frame, **layers}, notes, classes, version)
+                write_draft(draft, {self.layer: frame, **layers}, metadata or {}, classes, version)
                 stale = [f"{self.layer}_{suffix}" for suffix in COMPANIONS]
                 geopackage.install(draft, path, stale, self.overwrite)
         except (DataSourceError, DataLayerError, sqlite3.Error, ProjError) as error:

@@ -38,11 +38,21 @@ def found(ortho, blobs):
 
 def test_each_zone_and_class_has_a_row_with_zeros_included(found, zones):
     table = geodet.count(found, zones)
-    assert list(table) == ["zone_no", "name", "class", "count", "area_ha", "per_ha", "geometry"]
+    assert list(table) == [
+        "zone_no",
+        "name",
+        "class",
+        "count",
+        "searched_share",
+        "area_ha",
+        "per_ha",
+        "geometry",
+    ]
     assert table.zone_no.tolist() == [1, 1, 2, 2, 3, 3]
     assert table["class"].tolist() == ["car", "pool"] * 3
-    assert table["count"].tolist() == [2, 0, 1, 0, 0, 0]
-    assert table.per_ha[0] == pytest.approx(2 / TRUE_HECTARES, rel=1e-5)
+    assert table["count"].fillna(-1).tolist() == [2, 0, 1, 0, -1, -1]
+    assert table.searched_share[::2].tolist() == [0.4, 0.2, 0]
+    assert table.per_ha[0] == pytest.approx(2 / (0.4 * TRUE_HECTARES), rel=1e-5)
 
 
 @pytest.mark.parametrize("suffix", ["gpkg", "geojson", "fgb", "shp", "csv"])
@@ -51,7 +61,8 @@ def test_any_format_goes_in_and_comes_out(suffix, ortho, zones, tmp_path, blobs)
     geodet.count(found, zones, output := tmp_path / f"out.{suffix}", classes="Pool,CAR")
     saved = pandas.read_csv(output) if suffix == "csv" else geopandas.read_file(output)
     saved = saved.assign(key=saved["class"].str.lower()).sort_values(["zone_no", "key"])
-    assert saved["count"].tolist() == [2, 0, 1, 0, 0, 0]
+    far = -1 if suffix == "gpkg" else 0  # only a GeoPackage knows that it was not searched
+    assert saved["count"].fillna(-1).tolist() == [2, 0, 1, 0, far, far]
     assert saved["name"].iloc[-1] == ("'=far" if suffix == "csv" else "=far")
 
 
@@ -60,7 +71,7 @@ def test_nothing_found_still_lists_every_zone(suffix, zones, tmp_path, blobs):
     empty = write_raster(tmp_path / "a.tif", scene([]))
     geodet.detect(empty, found := tmp_path / f"found.{suffix}", model=blobs)
     table = geodet.count(found, zones, threshold=0.5)
-    assert set(table.zone_no) == {1, 2, 3} and set(table["count"]) == {0}
+    assert set(table.zone_no) == {1, 2, 3} and set(table["count"].dropna()) == {0}
 
 
 @pytest.mark.parametrize("crs", [4326, 3857, "+proj=utm +zone=33 +units=us-ft"])

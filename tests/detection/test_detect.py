@@ -18,8 +18,21 @@ def write_aoi(path, bounds, crs=UTM):
 
 def test_fields(ortho, blobs):
     found = geodet.detect(ortho, model=blobs)
-    fields = ["class", "confidence", "source", *PIXELS, "width_m", "height_m", "geometry"]
-    assert list(found) == fields
+    sizes = ["width_m", "height_m", "length_m", "breadth_m", "area_m2", "angle_deg"]
+    assert list(found) == [
+        "class",
+        "confidence",
+        "source",
+        *PIXELS,
+        *sizes,
+        "object_id",
+        "geometry",
+    ]
+    assert found.object_id.tolist() == [1, 2, 3]
+    assert found.sort_values("col_min")[sizes][:2].to_numpy().tolist() == [
+        [4, 2, 4, 2, 8.01, 90],
+        [2, 4, 4, 2, 8.01, 0],
+    ]
     assert set(found.source) == {"ortho.tif"}
     assert found.crs == UTM
 
@@ -71,7 +84,9 @@ def test_plain_images_beside_rasters_get_no_invented_position(ortho, blobs):
     write_image(ortho.with_name("plain.png"))
     output = ortho.with_name("out.gpkg")
     found = geodet.detect(ortho.parent, output, model=blobs, gsd_cm=10)
-    assert list(found[found.geometry.isna()].source) == ["plain.png"] * 3
+    assert list(found.source) == ["ortho.tif"] * 3
+    for result in (found, output):
+        assert list(geodet.read_result(result).unlocated.source) == ["plain.png"] * 3
     assert len(geopandas.read_file(output, layer="out")) == 3
     assert_boxes(geopandas.read_file(output, layer="out_unlocated"))
 
@@ -104,8 +119,13 @@ def test_the_preview_shows_the_boxes(ortho, tmp_path, blobs):
         {"bands": "r,g"},
         {"crs": "moon"},
         {"device": "tpu"},
+        {"threshold": "high"},
+        {"treshold": 0.5},
+        {"classes": []},
+        {"classes": " , "},
     ],
 )
 def test_senseless_options_are_refused(option, ortho, blobs):
-    with pytest.raises(UsageError, match=next(iter(option)).replace("_", "-")):
+    with pytest.raises(UsageError, match=next(iter(option))) as caught:
         geodet.detect(ortho, model=blobs, **option)
+    assert caught.value.option in option

@@ -8,10 +8,11 @@ import pytest
 from geopandas.testing import assert_geodataframe_equal
 
 import geodet
-from geodet.detection.api import PartialResultError, detect_run
-from geodet.detection.options import Options
-from geodet.detection.outputs import Outputs
-from geodet.sources.finding import find_inputs
+from geodet.detection.api import PartialResultError, detect_batch
+from geodet.detection.destination import Destination
+from geodet.detection.options import SearchOptions
+from geodet.sources.finding import find_sources
+from geodet.sources.source import ReadOptions
 from tests.detection.faulty import FaultyModel, interrupt
 from tests.helpers import GRID, blob_model, run_cli, scene, write_image, write_raster
 from tests.photos.car_park import car_park
@@ -95,7 +96,10 @@ def test_what_else_a_card_holds_is_skipped_with_a_reason(tmp_path):
     for name in [*reasons, "100/._DJI_0001.JPG", "100/notes.txt"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    found = {each.name: each.skip for each in find_inputs([tmp_path])}
+    found = {
+        getattr(each, "source", each).name: getattr(each, "reason", None)
+        for each in find_sources(tmp_path, ReadOptions())
+    }
     assert found.keys() == reasons.keys()
     for name, word in reasons.items():
         assert word in found[name] if word else found[name] is None, name
@@ -119,8 +123,9 @@ def test_the_summary_keeps_the_outcomes_apart(card, blobs):
     fly(card / "no_height", car_park([(0, 0)]), [Shot()], leave_out=["Altitude"])
     (card / "bad.jpg").touch()
     (card / "clip.mov").touch()
-    run = detect_run(card, Options(gsd_cm=12), blobs, Outputs.of(None, None, None, False), False)
-    sources = {each["source"]: each for each in run.summary()["sources"]}
+    found = find_sources(card, ReadOptions(gsd_cm=12))
+    batch = detect_batch(found, SearchOptions(), blobs, Destination())
+    sources = {each["source"]: each for each in batch.summary()["sources"]}
     assert {name: each["status"] for name, each in sources.items() if name[0] != "D"} == {
         "0.tif": "nothing found",
         "1.tif": "located",
@@ -129,8 +134,8 @@ def test_the_summary_keeps_the_outcomes_apart(card, blobs):
         "no_height/DJI_0000.JPG": "not located",
         "plain.png": "not located",
     }
-    assert "--height-m" in sources["no_height/DJI_0000.JPG"]["reason"]
-    assert (run.counts["car"], run.unlocated) == (5, 4)
+    assert sources["no_height/DJI_0000.JPG"]["reason"].option == "height_m"
+    assert (batch.result.counts["car"], len(batch.result.unlocated)) == (5, 4)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")

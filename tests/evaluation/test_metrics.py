@@ -1,6 +1,5 @@
 import contextlib
 import io
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,15 +8,11 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from geodet.boxes import Detections
+from geodet.boxes import Boxes, Detections
 from geodet.evaluation.scoring import score
-from geodet.labels.dataset import Label, Scene
+from tests.helpers import label, scene_of
 
 NAMES = ["a", "b"]
-
-
-def scene_of(labels, labelled=NAMES):
-    return Scene(Path("x.png"), 9000, 9000, labels, labelled=frozenset(labelled))
 
 
 def row_of_boxes(count):
@@ -30,12 +25,14 @@ def random_image(random):
     boxes = np.hstack([corners, corners + random.uniform(15, 60, (count, 2))])
     classes = random.integers(0, 2, count)
     labels = [
-        Label(NAMES[c], b, random.random() < 0.15) for c, b in zip(classes, boxes, strict=True)
+        label(NAMES[c], b, random.random() < 0.15) for c, b in zip(classes, boxes, strict=True)
     ]
     seen = random.integers(0, count, random.integers(0, 25)) if count else np.empty(0, int)
     found = boxes[seen] + random.uniform(-7, 7, (len(seen), 4))
     guessed = classes[seen] ^ (random.random(len(seen)) < 0.1)
-    return scene_of(labels), Detections(found, random.random(len(seen)).round(1), guessed)
+    return scene_of(labels, NAMES), Detections(
+        Boxes.from_bounds(found), random.random(len(seen)).round(1), guessed
+    )
 
 
 def reference(scenes, found):
@@ -55,14 +52,19 @@ def reference(scenes, found):
         return data
 
     truths = [
-        {"image_id": i, "category_id": NAMES.index(x.name), "box": x.box, "iscrowd": int(x.crowd)}
+        {
+            "image_id": i,
+            "category_id": NAMES.index(x.name),
+            "box": x.points.ravel(),
+            "iscrowd": int(x.crowd),
+        }
         for i, scene in enumerate(scenes)
         for x in scene.labels
     ]
     results = [
         {"image_id": i, "category_id": int(c), "box": box, "score": s}
         for i, each in enumerate(found)
-        for box, s, c in zip(each.boxes, each.scores, each.classes, strict=True)
+        for box, s, c in zip(each.boxes.bounds, each.scores, each.classes, strict=True)
     ]
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = COCOeval(coco(truths), coco(results), "bbox")
@@ -86,27 +88,33 @@ def test_ap_equals_uncapped_pycocotools(seed):
 
 def test_300_perfect_boxes_in_one_image_score_one():
     boxes = row_of_boxes(300)
-    found = Detections(boxes, np.linspace(0.5, 1, 300), np.zeros(300, int))
-    assert score([scene_of([Label("a", box) for box in boxes])], [found], NAMES).map == 1
+    found = Detections(Boxes.from_bounds(boxes), np.linspace(0.5, 1, 300), np.zeros(300, int))
+    assert score([scene_of([label("a", box) for box in boxes], NAMES)], [found], NAMES).map == 1
 
 
 def test_an_image_with_no_prediction_is_a_miss():
-    point = score([scene_of([Label("a", (0, 0, 9, 9))])], [Detections()], NAMES).classes["a"].at(0)
+    point = (
+        score([scene_of([label("a", (0, 0, 9, 9))], NAMES)], [Detections()], NAMES)
+        .classes["a"]
+        .at(0)
+    )
     assert (point.hits, point.misses, point.count_error) == (0, 1, -1)
 
 
 def test_a_class_is_not_scored_where_it_is_not_labelled():
     box = row_of_boxes(1)
-    scenes = [scene_of([Label("b", box[0])]), scene_of([], labelled=["a"])]
-    found = [Detections(box, np.array([level]), np.array([1])) for level in (0.5, 0.9)]
+    scenes = [scene_of([label("b", box[0])], NAMES), scene_of([], ["a"])]
+    found = [
+        Detections(Boxes.from_bounds(box), np.array([level]), np.array([1])) for level in (0.5, 0.9)
+    ]
     assert score(scenes, found, NAMES).map == 1
 
 
 def test_thresholds_are_recommended_for_f1_precision_or_recall():
     boxes = row_of_boxes(7)
-    labels = [Label("a", box) for box in boxes[[0, 1, 3, 6]]]
-    found = Detections(boxes, np.arange(9, 2, -1) / 10, np.zeros(7, int))
-    ranking = score([scene_of(labels)], [found], NAMES).classes["a"]
+    labels = [label("a", box) for box in boxes[[0, 1, 3, 6]]]
+    found = Detections(Boxes.from_bounds(boxes), np.arange(9, 2, -1) / 10, np.zeros(7, int))
+    ranking = score([scene_of(labels, NAMES)], [found], NAMES).classes["a"]
     assert 0.5 < ranking.recommend().threshold <= 0.6
     assert 0.7 < ranking.recommend(precision=1).threshold <= 0.8
     assert ranking.recommend(recall=1).threshold <= 0.3
@@ -115,8 +123,8 @@ def test_thresholds_are_recommended_for_f1_precision_or_recall():
 
 def test_the_threshold_for_counting_gives_up_a_little_f1_for_the_right_count():
     boxes = row_of_boxes(8)
-    labels = [Label("a", box) for box in boxes[[1, 3, 6]]]
-    found = Detections(boxes, np.arange(9, 1, -1) / 10, np.zeros(8, int))
-    scores = score([scene_of([*labels, Label("a", (0, 50, 9, 59))])], [found], NAMES)
+    labels = [label("a", box) for box in boxes[[1, 3, 6]]]
+    found = Detections(Boxes.from_bounds(boxes), np.arange(9, 1, -1) / 10, np.zeros(8, int))
+    scores = score([scene_of([*labels, label("a", (0, 50, 9, 59))], NAMES)], [found], NAMES)
     assert scores.classes["a"].recommend().count_error == 0.75
     assert scores.classes["a"].for_counting().count_error == 0

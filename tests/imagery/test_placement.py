@@ -66,7 +66,7 @@ def test_any_orientation(how, tmp_path, blobs):
 def test_a_world_file_needs_a_prj_or_a_source_crs(tmp_path, blobs):
     path = write_image(tmp_path / "a.png", scene([BOX]))
     path.with_suffix(".pgw").write_text("0.1\n0\n0\n-0.1\n500000.05\n6649999.95\n")
-    with pytest.raises(InputError, match="--source-crs"):
+    with pytest.raises(InputError, match="source_crs"):
         geodet.detect(path, model=blobs)
     assert_on_ground(geodet.detect(path, model=blobs, source_crs=UTM))
     path.with_suffix(".prj").write_text(CRS(UTM).to_wkt("WKT1_ESRI"))

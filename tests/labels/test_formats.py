@@ -49,12 +49,12 @@ def layer(path, shapes, crs=UTM, **fields):
         f"\ufeff{ROW}\r\n\r\n",
         ROW.replace(" ", "\t"),
         f"{ROW} 0.93",
-        "0 0.1 0.3 0.2 0.2 0.3 0.3 0.2 0.4",
+        "0 0.1 0.2 0.3 0.2 0.3 0.4 0.2 0.3 0.1 0.4",
     ],
 )
 def test_yolo_rows_as_tools_save_them(tmp_path, text):
     (found,) = load_dataset(yolo(tmp_path, text)).scenes
-    np.testing.assert_allclose(found.boxes, [BOX])
+    np.testing.assert_allclose(found.boxes.bounds, [BOX], atol=1e-4)
 
 
 @pytest.mark.parametrize("names", ["[oak, 'no']", "{0: oak, 1: no}"])
@@ -74,7 +74,7 @@ def test_images_with_empty_or_missing_label_files_are_negatives(tmp_path):
 
 def test_a_box_slightly_past_the_edge_is_clipped(tmp_path):
     (found,) = load_dataset(yolo(tmp_path, "0 0.9 0.5 0.22 0.2")).scenes
-    np.testing.assert_allclose(found.boxes, [(237, 80, 300, 120)])
+    np.testing.assert_allclose(found.boxes.bounds, [(237, 80, 300, 120)])
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_labels_of_a_turned_photo_land_on_its_stored_pixels(tmp_path):
     exif[0x0112] = 6  # shown turned clockwise, as 200 x 300
     Image.new("RGB", (300, 200)).save(tmp_path / "a.jpg", exif=exif)
     put(tmp_path / "a.txt", "0 0.7 0.2 0.2 0.2")
-    np.testing.assert_allclose(load_dataset(tmp_path).scenes[0].boxes, [BOX])
+    np.testing.assert_allclose(load_dataset(tmp_path).scenes[0].boxes.bounds, [BOX])
 
 
 def test_coco_classes_go_by_name_and_unused_ones_are_dropped(tmp_path):
@@ -107,7 +107,7 @@ def test_coco_classes_go_by_name_and_unused_ones_are_dropped(tmp_path):
     dataset = load_dataset(tmp_path)
     assert dataset.classes == ["oak"]
     assert [(len(s.labels), len(s.objects)) for s in dataset.scenes] == [(1, 1), (2, 1)]
-    np.testing.assert_allclose(dataset.scenes[0].boxes, [BOX])
+    np.testing.assert_allclose(dataset.scenes[0].boxes.bounds, [BOX])
 
 
 @pytest.mark.parametrize(("written", "read"), [((31, 41), (30, 40)), ((0, 40), (0, 40))])
@@ -116,7 +116,7 @@ def test_voc_counts_from_one_unless_it_shows_a_zero(tmp_path, written, read):
     edges = "<xmin>{}</xmin><ymin>{}</ymin><xmax>90</xmax><ymax>80</ymax>".format(*written)
     item = f"<object><name>oak</name><bndbox>{edges}</bndbox></object>"
     put(tmp_path / "Annotations/a.xml", f"<annotation>{item}</annotation>")
-    np.testing.assert_allclose(load_dataset(tmp_path).scenes[0].boxes, [(*read, 90, 80)])
+    np.testing.assert_allclose(load_dataset(tmp_path).scenes[0].boxes.bounds, [(*read, 90, 80)])
 
 
 def test_gis_labels_are_reprojected_mended_and_counted(tmp_path, ortho):
@@ -126,7 +126,7 @@ def test_gis_labels_are_reprojected_mended_and_counted(tmp_path, ortho):
     path = layer(tmp_path / "t.gpkg", shapes, "EPSG:4326", species=["Oak", *["oak "] * 4])
     dataset = load_dataset(ortho, path, aoi=layer(tmp_path / "p.gpkg", [first.buffer(99)]))
     assert (dataset.classes, len(dataset.problems)) == (["Oak"], 3)
-    np.testing.assert_allclose(dataset.scenes[0].boxes, BOXES, atol=0.01)
+    np.testing.assert_allclose(dataset.scenes[0].boxes.bounds, BOXES, atol=0.01)
 
 
 def test_a_label_with_no_place_in_the_rasters_crs_is_dropped_and_counted(tmp_path, ortho):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import geodet
-from geodet.boxes import iou
+from geodet.boxes import Boxes, iou
 from geodet.errors import ModelError, UsageError
 from geodet.models import devices
 from geodet.models.cpu_runner import CpuRunner
@@ -31,9 +31,11 @@ def test_a_model_of_format_1_gives_the_same_boxes_in_both_runners():
     model = geodet.load_model(TINY_MODEL)
     runners = (model.runner("cpu"), TorchRunner(model.network(), "cpu"))
     graph, network = (runner([IMAGE[::-1], IMAGE], 0.3)[1].detections for runner in runners)
-    np.testing.assert_allclose(graph.boxes, network.boxes, atol=0.01)
+    np.testing.assert_allclose(graph.boxes.corners, network.boxes.corners, atol=0.01)
     np.testing.assert_allclose(graph.scores, network.scores, atol=1e-4)
-    assert (iou(np.array(BOXES)[:, None], graph.boxes).max(axis=1) > 0.7).all()
+    pairs = tuple(np.indices((3, len(graph))).reshape(2, -1))
+    overlaps = iou(Boxes.from_bounds(BOXES), graph.boxes, pairs).reshape(3, -1)
+    assert (overlaps.max(axis=1) > 0.7).all()
 
 
 def test_equalising_changes_no_score_and_quantising_changes_them_little():
@@ -76,7 +78,7 @@ def test_the_batch_shrinks_when_memory_runs_out():
     assert [len(each.detections) > 0 for each in runner([IMAGE] * 8, 0.3)] == [True] * 8
     assert runner.batch_size == 2
     room[0] = 0
-    with pytest.raises(ModelError, match="--chip-size"):
+    with pytest.raises(ModelError, match="chip_size"):
         runner([IMAGE], 0.3)
 
 

@@ -8,10 +8,10 @@ from geodet.network.architecture import Architecture
 from geodet.network.backbone import Backbone
 from geodet.network.coder import decode, encode
 from geodet.network.detector import Detector
-from geodet.network.losses import Truth, assign, cross_entropy_smooth_l1, quality_focal_giou
+from geodet.network.losses import ImageLabels, assign, cross_entropy_smooth_l1, quality_focal_iou
 from geodet.network.matcher import BACKGROUND, IGNORED, match_band, match_best
 
-LOSSES = [(False, quality_focal_giou), (True, cross_entropy_smooth_l1)]
+LOSSES = [(False, quality_focal_iou), (True, cross_entropy_smooth_l1)]
 VALID = torch.ones(1, 64, 64, dtype=torch.bool)
 
 
@@ -21,11 +21,12 @@ def outputs_of(softmax, height=64):
     return Detector(architecture, 2)(torch.randint(255, (1, height, 64, 3), dtype=torch.uint8))
 
 
-def truth(boxes, ignored=False, labelled=(True, True)):
+def truth(boxes, ignored=False, labelled=(True, True), envelope_only=False):
+    """From boxes in centre form, with or without an angle."""
     count = len(boxes)
-    boxes = torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4)
-    flags = torch.full((count,), ignored)
-    return Truth(boxes, torch.zeros(count, dtype=torch.long), flags, torch.tensor(labelled))
+    boxes = torch.tensor([[*box, 0][:5] for box in boxes], dtype=torch.float32).reshape(-1, 5)
+    flags = (torch.full((count,), flag) for flag in (ignored, envelope_only))
+    return ImageLabels(boxes, torch.zeros(count, dtype=torch.long), *flags, torch.tensor(labelled))
 
 
 @given(st.lists(st.floats(5, 200), min_size=8, max_size=8))
@@ -44,14 +45,14 @@ def test_anchors_run_by_level_row_column_and_shape():
 
 
 def test_matchers():
-    anchors = torch.tensor([[0, 0, 10, 10], [0, 0, 10, 22], [50, 50, 60, 60.0]])
-    box = anchors[:1]
+    anchors = torch.tensor([[5, 5, 10, 10], [5, 11, 10, 22], [55, 55, 10, 10.0]])
+    box = torch.tensor([[5, 5, 10, 10, 0.0]])
     assert match_band(box, anchors).tolist() == [0, IGNORED, BACKGROUND]
     assert match_best(box, anchors, count=2).tolist() == [0, 0, BACKGROUND]
 
 
 @pytest.mark.parametrize(("softmax", "loss"), LOSSES)
-@pytest.mark.parametrize("boxes", [[], [[8, 8, 30, 24]]])
+@pytest.mark.parametrize("boxes", [[], [[19, 16, 22, 16]]])
 def test_loss_is_finite_with_or_without_objects(softmax, loss, boxes):
     outputs = outputs_of(softmax)
     value = loss(outputs, assign(outputs.anchors, [truth(boxes)], VALID, match_best))
@@ -70,9 +71,9 @@ def test_a_class_that_a_source_does_not_label_is_not_pushed_down(softmax, loss):
 
 def test_a_crowd_is_neither_example_nor_background():
     anchors = outputs_of(False).anchors
-    targets = assign(anchors, [truth([[0, 0, 32, 64]], ignored=True)], VALID, match_best)
+    targets = assign(anchors, [truth([[16, 32, 32, 64]], ignored=True)], VALID, match_best)
     assert not len(targets.anchor)
-    assert targets.taught[0, :, 0].tolist() == (anchors[:, 0] > 32).tolist()
+    assert targets.loss_mask[0, :, 0].tolist() == (anchors[:, 0] > 32).tolist()
 
 
 def test_only_the_last_stages_train():

@@ -118,14 +118,16 @@ def test_photos_from_hours_later_do_not_outvote_a_car_that_has_left(tmp_path, bl
     assert errors_m(geodet.detect(tmp_path, model=blobs), [(0, 10)]) < 0.5
 
 
-@pytest.mark.parametrize(("start", "gap", "count"), [(0, 24, 2), (0, 3, 1), (11.9, 0.2, 1)])
-def test_only_flights_of_one_day_are_merged(start, gap, count, tmp_path, blobs):
+@pytest.mark.parametrize(("start", "gap", "sightings"), [(0, 24, 2), (0, 3, 4), (11.9, 0.2, 4)])
+def test_flights_of_one_day_are_merged_and_of_two_the_later_counts(
+    start, gap, sightings, tmp_path, blobs
+):
     for name, hours in (("a", start), ("b", start + gap)):
         shots = [replace(shot, taken=NOON + timedelta(hours=hours)) for shot in LINE[:2]]
         fly(tmp_path / name, car_park([(0, 10)]), shots)
     cars = geodet.detect(tmp_path, model=blobs)
-    assert cars.sightings.tolist() == [4 // count] * count
-    assert cars.object_id.tolist() == [1, 2][:count]
+    assert cars.sightings.tolist() == [sightings]
+    assert sightings == 4 or cars.source[0].startswith("b/")
 
 
 def test_distant_sites_share_one_layer(tmp_path, blobs):

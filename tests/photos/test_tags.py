@@ -129,9 +129,9 @@ def test_positions(tmp_path):
     [
         (None, dji(), "no GPS"),
         ((0, 0), dji(), "no GPS"),
-        (HERE, dji(RelativeAltitude=None, AbsoluteAltitude=512), "--height-m"),
-        (HERE, dji(RelativeAltitude="-3.0"), "--height-m"),
-        (HERE, dji(RelativeAltitude="nan"), "--height-m"),
+        (HERE, dji(RelativeAltitude=None, AbsoluteAltitude=512), "height_m"),
+        (HERE, dji(RelativeAltitude="-3.0"), "height_m"),
+        (HERE, dji(RelativeAltitude="nan"), "height_m"),
         (HERE, dji(CalibratedFocalLength="?"), "no focal length"),
         (HERE, dji() | {"Camera:ModelType": "fisheye"}, "fisheye"),
         (HERE, dji(pitch=None), "no heading"),
@@ -143,17 +143,17 @@ def test_no_position_is_invented(lon_lat, xmp, why, tmp_path, blobs, caplog):
     write_photo(tmp_path / "a.jpg", with_car((750, 375)), lon_lat, xmp)
     write_photo(tmp_path / "b.jpg", with_car((750, 375)), HERE, dji())
     found = geodet.detect(tmp_path, model=blobs, gsd_cm=10)
-    assert found.source.tolist() == ["b.jpg", "a.jpg"]
-    assert found.geometry.isna().tolist() == [False, True]
-    assert_boxes(found[1:], [(730, 367, 770, 383)])
+    unlocated = geodet.read_result(found).unlocated
+    assert (found.source.tolist(), unlocated.source.tolist()) == (["b.jpg"], ["a.jpg"])
+    assert_boxes(unlocated, [(730, 367, 770, 383)])
     assert any("Not located in a.jpg" in line and why in line for line in caplog.messages)
 
 
 def test_one_photo_can_have_boxes_on_the_map_and_near_the_horizon(tmp_path, blobs):
     path = write_photo(tmp_path / "a.jpg", with_car((500, 50), (500, 700)), HERE, dji(pitch=-25))
     found = geodet.detect(path, model=blobs, gsd_cm=10)
-    assert found.row_min.tolist() == [692, 42]
-    assert found.geometry.isna().tolist() == [False, True]
+    assert found.row_min.tolist() == [692]
+    assert geodet.read_result(found).unlocated.row_min.tolist() == [42]
 
 
 def test_height_m_serves_only_photos_that_record_none(tmp_path, blobs):

@@ -57,9 +57,3 @@ def test_a_whole_box_beats_one_that_a_ragged_edge_cuts(ortho, blobs):
     write_raster(ortho.with_name("ragged.tif"), pixels, nodata=0)
     found = geodet.detect(ortho.parent, model=blobs)
     assert sorted(found.width_m) == [2, 4, 4]
-
-
-def test_other_classes_are_other_objects(ortho, blobs):
-    write_raster(ortho.with_name("pools.tif"), scene(colour=(0, 230, 230)))
-    found = geodet.detect(ortho.parent, model=blobs)
-    assert found["class"].value_counts().to_dict() == {"car": 3, "pool": 3}

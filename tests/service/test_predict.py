@@ -42,7 +42,7 @@ def assert_refused(response, status, words):
 def test_each_format_is_searched(suffix, app, tmp_path):
     response = predict(app, write_image(tmp_path / f"a.{suffix}"), gsd_cm="10", threshold="")
     assert boxes(response) == BOXES
-    assert response.json["detections"][0].keys() == {"class", "confidence", "bbox"}
+    assert response.json["detections"][0].keys() == {"class", "confidence", "bbox", "corners"}
     assert not response.json["georeferenced"]
 
 

@@ -53,6 +53,6 @@ def test_malformed_requests_get_json_too(blob_url):
 def test_a_port_in_use_is_one_message(blobs):
     with (
         socket.create_server(("127.0.0.1", 0)) as taken,
-        pytest.raises(GeodetError, match="--port"),
+        pytest.raises(GeodetError, match="port"),
     ):
         run_server(blobs, *taken.getsockname(), Limits())

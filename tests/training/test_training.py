@@ -6,28 +6,30 @@ import torch
 
 import geodet
 from geodet.errors import OutputError, UsageError
-from geodet.labels.dataset import Label, Scene
+from geodet.labels.dataset import Dataset
 from geodet.labels.loading import load_dataset
 from geodet.network.detector import Detector
+from geodet.network.rotated import envelopes
 from geodet.training.design import anchor_coverage, design_card
 from geodet.training.loop import Budget, Trainer
 from geodet.training.patches import cut_patches
+from geodet.training.plan import TrainingOptions, plan_training
 from geodet.training.presets import PRESETS
 from geodet.training.sampling import Sampler
 from geodet.training.transfer import starting_network
-from tests.helpers import PLANTED, TINY_MODEL, scene
+from tests.helpers import PLANTED, TINY_MODEL, label, scene, scene_of
 
 
 @pytest.fixture
 def sampler(tmp_path, plot):
-    scenes = load_dataset(*plot).scenes
-    card, _ = design_card("", ["hut"], scenes, PRESETS["fast"])
-    return Sampler(cut_patches(scenes, card, tmp_path / "patches"), 96, 4, seed=0, augment=True)
+    plan = plan_training(load_dataset(*plot), "", TrainingOptions())
+    with cut_patches(plan.dataset.scenes, plan.card, tmp_path / "patches") as patches:
+        yield Sampler(patches, plan.card, 96, 4)
 
 
-def sized(*sides, gsd_cm=10):
-    labels = [Label("a", (0, 0, side, side)) for side in sides]
-    return [Scene(None, 4000, 4000, labels, gsd_cm=gsd_cm, labelled=frozenset("a"))]
+def sized(*sides):
+    labels = [label("a", (0, 0, side, side)) for side in sides]
+    return Dataset("", [scene_of(labels, "a", (4000, 4000), gsd_cm=10)], ["a"])
 
 
 def test_augmented_boxes_stay_on_their_objects(sampler):
@@ -35,7 +37,9 @@ def test_augmented_boxes_stay_on_their_objects(sampler):
     for step in range(10):
         images, _, truths = sampler.batch(step)
         for image, truth in zip(images.float().mean(-1), truths, strict=True):
-            for left, top, right, bottom in truth.boxes[~truth.ignored].round().int().tolist():
+            for left, top, right, bottom in (
+                envelopes(truth.boxes[~truth.ignored]).round().int().tolist()
+            ):
                 inside = image[top:bottom, left:right]
                 around = image[max(top - 4, 0) : bottom + 4, max(left - 4, 0) : right + 4]
                 rim = (around.sum() - inside.sum()) / (around.numel() - inside.numel())
@@ -45,15 +49,15 @@ def test_augmented_boxes_stay_on_their_objects(sampler):
 
 
 def test_scale_and_levels_follow_the_labels():
-    large, _ = design_card("", ["a"], sized(*[360] * 9), PRESETS["fast"])
+    large, _ = design_card("", sized(*[360] * 9), PRESETS["fast"])
     assert (large.gsd_cm, large.architecture.strides) == (100, [8])
-    varied, shapes = design_card("", ["a"], sized(*range(14, 260, 3), *[14] * 20), PRESETS["fast"])
+    varied, shapes = design_card("", sized(*range(14, 260, 3), *[14] * 20), PRESETS["fast"])
     assert (varied.gsd_cm, varied.architecture.strides) == (10, [8, 16, 32])
     assert anchor_coverage(shapes, varied.architecture) > 0.6
 
 
 def test_the_baseline_is_one_level_of_nine_anchors_within_a_size_limit():
-    card, _ = design_card("", ["a"], sized(200), PRESETS["baseline"])
+    card, _ = design_card("", sized(200), PRESETS["baseline"])
     assert (card.architecture.strides, len(card.architecture.anchors[0])) == ([32], 9)
     assert card.gsd_cm == 25
 
@@ -99,7 +103,7 @@ def test_training_on_a_gis_layer_gives_a_model_that_finds_its_objects(tmp_path, 
     output = tmp_path / "huts.geodet"
     trained = geodet.train(raster, output, labels=labels, from_model=TINY_MODEL, steps=60)
     assert trained.evaluations[0].map50 > 0.9
-    assert np.isfinite(trained.record.losses).all()
+    assert np.isfinite(trained.history.losses).all()
     assert "hut" in trained.report.read_text()
     assert not output.with_suffix(".geodet.work").exists()
     found = geodet.detect(raster, model=output)
@@ -112,5 +116,5 @@ def test_mistakes_are_refused_before_any_work(tmp_path, plot):
     with pytest.raises(OutputError, match="already exists"):
         geodet.train(raster, tmp_path / "old.geodet", labels=labels)
     for options in ({"preset": "best"}, {"minutes": 0}, {"trainable_stages": 9}):
-        with pytest.raises(UsageError, match=next(iter(options)).replace("_", "-")):
+        with pytest.raises(UsageError, match=next(iter(options))):
             geodet.train(raster, tmp_path / "new.geodet", labels=labels, **options)

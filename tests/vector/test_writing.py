@@ -53,7 +53,7 @@ def test_every_format_holds_the_same_result(suffix, ortho, tmp_path, blobs):
     if suffix == "csv":
         saved = geopandas.GeoSeries.from_xy(saved.lon, saved.lat, crs=4326)
     assert saved.to_crs(UTM).union_all().centroid.distance(found.union_all().centroid) < 0.01
-    with pytest.raises(OutputError, match="--overwrite"):
+    with pytest.raises(OutputError, match="overwrite"):
         geodet.detect(ortho, path, model=blobs)
     assert blobs.runner().chips == 1
     geodet.detect(ortho, path, model=blobs, overwrite=True, classes="pool")
@@ -101,6 +101,7 @@ def test_a_layer_joins_the_users_own_and_is_replaced_alone(layer, project, tmp_p
     assert_boxes(saved := read(project, layer=layer, bbox=tuple(found.total_bounds)))
     assert saved.crs == found.crs != read(project, layer="plots").crs
     metadata = pyogrio.read_info(project, layer)["layer_metadata"]
+    assert "ground" in metadata.pop("geodet_search")
     assert metadata == {
         "model": "blobs",
         "threshold": "0.5",

@@ -120,8 +120,9 @@ function update() {
     count.textContent = sure.filter((found) => found.class === name).length.toLocaleString("en");
   }
   viewer.setBoxes(
-    sure.filter(wanted).map(({ class: name, confidence, bbox }) => ({
+    sure.filter(wanted).map(({ class: name, confidence, bbox, corners }) => ({
       bbox,
+      corners,
       colour: classes.get(name).colour,
       label: `${name} ${confidence.toFixed(2)}`,
     })),

@@ -39,7 +39,7 @@ export class Viewer {
     this.fit();
   }
 
-  // Each box is { bbox, colour, label }.
+  // Each box is { bbox, corners, colour, label }: its upright envelope, and its four [x, y].
   setBoxes(boxes) {
     this.#boxes = boxes;
     this.#redraw();
@@ -119,18 +119,29 @@ export class Viewer {
     const whole = [0, 0, picture.width * step[0], picture.height * step[1]];
     pen.drawImage(picture, ...this.#onCanvas(whole));
 
+    const pointer = this.#hover?.map((value) => value * devicePixelRatio);
     let hovered = null;
     for (const box of this.#boxes) {
       const place = this.#onCanvas(box.bbox);
       const [x, y, width, height] = place;
       if (x > canvas.clientWidth || y > canvas.clientHeight) continue;
       if (x + width < 0 || y + height < 0) continue;
-      outline(pen, place, box.colour, Math.min(width, height) < 14 ? 1.2 : 2);
-      const [px, py] = this.#hover ?? [NaN, NaN];
-      const under = px >= x && px <= x + width && py >= y && py <= y + height;
-      if (under && !(hovered?.area < width * height)) hovered = { box, place, area: width * height };
+      const path = this.#path(box.corners);
+      outline(pen, path, box.colour, Math.min(width, height) < 14 ? 1.2 : 2);
+      const under = pointer && pen.isPointInPath(path, ...pointer);
+      const area = width * height;
+      if (under && !(hovered?.area < area)) hovered = { box, path, place, area };
     }
-    if (hovered) highlight(pen, hovered.place, hovered.box);
+    if (hovered) highlight(pen, hovered.path, hovered.place, hovered.box);
+  }
+
+  #path(corners) {
+    const path = new Path2D();
+    for (const [x, y] of corners) {
+      path.lineTo(this.#left + x * this.#scale, this.#top + y * this.#scale);
+    }
+    path.closePath();
+    return path;
   }
 
   #onCanvas([left, top, right, bottom]) {
@@ -140,15 +151,15 @@ export class Viewer {
   }
 }
 
-function outline(pen, place, colour, width) {
+function outline(pen, path, colour, width) {
   for (const [style, lineWidth] of [["#0008", width + 1.6], [colour, width]]) {
     Object.assign(pen, { strokeStyle: style, lineWidth });
-    pen.strokeRect(...place);
+    pen.stroke(path);
   }
 }
 
-function highlight(pen, place, { colour, label }) {
-  outline(pen, place, colour, 3);
+function highlight(pen, path, place, { colour, label }) {
+  outline(pen, path, colour, 3);
   const [x, y] = [Math.max(place[0] - 1.5, 0), Math.max(place[1] - 22, 0)];
   pen.font = "600 13px system-ui, sans-serif";
   pen.fillStyle = colour;
