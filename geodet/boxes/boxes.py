@@ -178,9 +178,10 @@ class Boxes(Table):
         across, down = (self.envelopes.sizes[..., None] * to_other).swapaxes(0, 1)
         return across, down
 
-    def touches(self, size: tuple[float, float]) -> Bools:
-        """Which envelopes share some area with an image of this width and height."""
-        touching: Bools = np.all((self.bounds[:, :2] < size) & (self.bounds[:, 2:] > 0), axis=1)
+    def touches(self, size: tuple[float, float], origin: Floats | float = 0) -> Bools:
+        """Which envelopes share some area with an image, or a window, of this width and height."""
+        low, high = self.bounds[:, :2] - origin, self.bounds[:, 2:] - origin
+        touching: Bools = np.all((low < size) & (high > 0), axis=1)
         return touching
 
     def stretched_over(self, points: Floats) -> Self:

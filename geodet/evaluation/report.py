@@ -67,7 +67,7 @@ def _examples(
         close = CloseUp.of(source, box.centres[0], span, 192)
         draw = ImageDraw.Draw(close.picture)
         for others, colour in zip(outcomes.groups, _COLOURS, strict=True):
-            in_view = others.boxes.shifted(-close.origin).touches((span, span))
+            in_view = others.boxes.touches((span, span), close.origin)
             for corners in others.boxes.corners[in_view]:
                 draw_outline(draw, close.place(corners), colour, 1)
         draw_outline(draw, close.place(box.corners[0]), _COLOURS[group], 3)

@@ -1,7 +1,7 @@
 """Drawing training batches from patches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -120,32 +120,38 @@ class Sampler:
         return patch, np.array([col, row], float)
 
     def _crop(self, patch: Patch, centre: Floats, random: np.random.Generator) -> Sample:
-        side, truth = self._crop_px, patch.truth
-        extent = np.array(patch.rgba.shape[1::-1])
-        away = np.hypot(*(truth.boxes.centres - centre).T) - truth.boxes.diagonals / 2
-        truth = truth[(away < 2.5 * side) & (truth.classes != HARD_NEGATIVE)]
-        has_angle = truth.oriented & self._rotated[truth.classes]
-
-        def pose(any_angle: bool) -> tuple[Floats, Boxes]:
-            linear = random_pose(random, any_angle) if self._augment else np.eye(2)
-            # Keep the crop nearly on the patch: blank pixels cost time and teach little.
-            reach = np.minimum(0.46 * side / np.hypot(*linear), extent / 2)
-            shift = side / 2 - linear @ centre.clip(reach, extent - reach).round()
-            boxes = truth.boxes.transformed(lambda points: points @ linear.T + shift)
-            return np.column_stack([linear, shift]), boxes
-
+        """Turned by any angle if all its labels allow that, and otherwise by quarters."""
+        any_angle = (self._rotated | self._round).any() and random.random() < _ANY_ANGLE_SHARE
+        matrix, truth = self._posed(patch, centre, random, bool(any_angle))
         is_round = self._round[truth.classes]
-        can_turn = (self._rotated | self._round).any() and random.random() < _ANY_ANGLE_SHARE
-        matrix, boxes = pose(can_turn)
-        if can_turn and (boxes.touches((side, side)) & ~(has_angle | is_round | truth.crowd)).any():
-            matrix, boxes = pose(any_angle=False)
-        boxes = boxes.where(has_angle, boxes.as_discs().where(is_round, boxes.envelopes))
+        if any_angle and not (truth.oriented | is_round | truth.crowd).all():
+            matrix, truth = self._posed(patch, centre, random, any_angle=False)
+            is_round = self._round[truth.classes]
 
-        rgba = _warp(patch.rgba, matrix, side)
-        shown = boxes.clipped((side, side))
-        ignored = truth.crowd | (shown.areas < _LEAST_VISIBLE * boxes.areas)
-        truth = GroundTruth(shown, truth.classes, ignored, has_angle)[shown.sizes.min(axis=1) >= 1]
+        whole = truth.boxes
+        whole = whole.where(truth.oriented, whole.as_discs().where(is_round, whole.envelopes))
+        shown = whole.clipped((self._crop_px, self._crop_px))
+        ignored = truth.crowd | (shown.areas < _LEAST_VISIBLE * whole.areas)
+        truth = replace(truth, boxes=shown, crowd=ignored)[shown.sizes.min(axis=1) >= 1]
+        rgba = _warp(patch.rgba, matrix, self._crop_px)
         return Sample(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] == 255, truth)
+
+    def _posed(
+        self, patch: Patch, centre: Floats, random: np.random.Generator, any_angle: bool
+    ) -> tuple[Floats, GroundTruth]:
+        """A 2x3 matrix from the patch to a crop, and the objects that show in that crop."""
+        side, extent = self._crop_px, np.array(patch.rgba.shape[1::-1])
+        linear = random_pose(random, any_angle) if self._augment else np.eye(2)
+        # Keep the crop nearly on the patch: blank pixels cost time and teach little.
+        reach = np.minimum(0.46 * side / np.hypot(*linear), extent / 2)
+        centre = centre.clip(reach, extent - reach).round()
+        shift = side / 2 - linear @ centre
+
+        near = patch.truth.boxes.touches((4 * side, 4 * side), origin=centre - 2 * side)
+        truth = patch.truth[near & (patch.truth.classes != HARD_NEGATIVE)]
+        boxes = truth.boxes.transformed(lambda points: points @ linear.T + shift)
+        truth = replace(truth, boxes=boxes, oriented=truth.oriented & self._rotated[truth.classes])
+        return np.column_stack([linear, shift]), truth[boxes.touches((side, side))]
 
     def _labels(self, truth: GroundTruth, patch: Patch) -> ImageLabels:
         boxes = np.column_stack([truth.boxes.centres, truth.boxes.sizes, truth.boxes.angles])
