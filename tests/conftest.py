@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from tests.helpers import blob_model, write_raster
+from tests.helpers import TurnedBlobModel, blob_model, write_raster
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # A background job starts with Ctrl-C ignored, and so would the programs that tests interrupt.
@@ -16,6 +16,11 @@ settings.load_profile("quick")
 @pytest.fixture
 def blobs():
     return blob_model()
+
+
+@pytest.fixture
+def turned_blobs(blobs):
+    return TurnedBlobModel(blobs.card, b"", b"")
 
 
 @pytest.fixture

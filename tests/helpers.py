@@ -138,3 +138,41 @@ def real_data(name=""):
     if not folder or not Path(folder).is_dir():
         pytest.skip("GEODET_DATA does not name the folder of real imagery")
     return Path(folder).resolve() / name
+
+
+class TurnedBlobRunner(BlobRunner):
+    """Boxes each bright patch along its own sides."""
+
+    def _find(self, image, threshold):
+        count, patches = cv2.connectedComponents((image[..., 1] > 140).astype(np.uint8))
+        rows = []
+        for points in (np.argwhere(patches == n)[:, ::-1] + 0.5 for n in range(1, count)):
+            # From its moments, which resampling hardly changes.
+            variances, axes = np.linalg.eigh(np.cov(points.T))
+            angle = np.arctan2(axes[1, 0], axes[0, 0])
+            rows.append([*points.mean(axis=0), *np.sqrt(12 * variances.clip(min=0)), angle])
+        centres, sizes, angles = np.hsplit(np.reshape(rows, (-1, 5)), [2, 4])
+        boxes = Boxes.from_centres(centres, sizes, angles.ravel())
+        found = Detections(boxes, np.full(len(boxes), 0.9), np.zeros(len(boxes), int))
+        return Candidates(found, centres)
+
+
+class TurnedBlobModel(BlobModel):
+    def _start(self, device):
+        return TurnedBlobRunner()
+
+
+def turned_scene(boxes, width=300, height=200):
+    """Like `scene`, from `Boxes`."""
+    picture = np.ascontiguousarray(scene([], width, height).transpose(1, 2, 0))
+    fine = cv2.resize(picture, None, fx=4, fy=4)
+    cv2.fillPoly(fine, list((4 * boxes.corners - 0.5).round().astype(np.int32)), (230,) * 3)
+    return cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
+
+
+def write_outlines(path, boxes, name="car"):
+    """Like `write_labels`, from `Boxes`."""
+    corners = boxes.transformed(lambda points: np.column_stack(GRID * points.T)).corners
+    layer = geopandas.GeoDataFrame(geometry=shapely.polygons(corners), crs=UTM)
+    layer.assign(**{"class": name}).to_file(path)
+    return path

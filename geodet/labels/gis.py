@@ -38,9 +38,13 @@ def read_gis(
     if not layer.empty and (shapely.get_dimensions(layer.geometry.to_numpy()) == 0).all():
         raise InputError(f"{where} holds points. Labels need a size: draw polygons or boxes.")
     field = _class_field(layer, where, class_field)
-    classes = set(_texts(layer[field])) - {""} if field else {_layer_name(given)}
+
+    def names_of(rows: pandas.DataFrame) -> pandas.Series:
+        return _texts(rows[field]) if field else pandas.Series(_layer_name(given), rows.index)
+
+    by_class = dict(list(layer.geometry.groupby(names_of(layer))))
     # Boxes that were drawn upright on the map are a little turned on a raster in another CRS.
-    upright = are_upright_boxes(layer.geometry.to_numpy())
+    upright = {name for name, shapes in by_class.items() if are_upright_boxes(shapes.to_numpy())}
 
     scenes, placed, overlay = [], set(), Overlay(result, sources)
     for source in sources:
@@ -48,9 +52,8 @@ def read_gis(
             raster, scale = imagery.raster, imagery.scale
             rows = overlay.on(imagery).explode(index_parts=False)
         placed.update(rows.index)
-        rows = rows.assign(geodet_class=_texts(rows[field]) if field else _layer_name(given))
-        labels = _labels(rows, raster.size, classes, where, problems)
-        labels = [label.as_upright() for label in labels] if upright else labels
+        labels = _labels(rows, names_of(rows), raster.size, set(by_class) - {""}, where, problems)
+        labels = [label.as_upright() if label.name in upright else label for label in labels]
         scenes.append(Scene(source, raster.size, scale, labels))
 
     if not placed and not layer.empty:
@@ -65,6 +68,7 @@ def read_gis(
 
 def _labels(
     rows: geopandas.GeoDataFrame,
+    names: pandas.Series,
     size: tuple[int, int],
     classes: set[str],
     where: str,
@@ -72,8 +76,7 @@ def _labels(
 ) -> list[Label]:
     labels = []
     crowds = rows["iscrowd"].isin([1, "1"]) if "iscrowd" in rows else np.zeros(len(rows), bool)
-    columns = (rows.index, rows.geometry, rows["geodet_class"], crowds)
-    for row, shape, name, crowd in zip(*columns, strict=True):
+    for row, shape, name, crowd in zip(rows.index, rows.geometry, names, crowds, strict=True):
         outline = shapely.get_coordinates(getattr(shape, "exterior", shape))
         label = checked_label(name, outline, size, bool(crowd))
         if not isinstance(label, Label):

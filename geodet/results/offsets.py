@@ -1,6 +1,7 @@
 """How far apart two surveys of one place lie, from the objects that both show."""
 
 import numpy as np
+import shapely
 
 from geodet.arrays import Floats, Ints
 from geodet.boxes import Boxes, pairs_between
@@ -8,32 +9,48 @@ from geodet.boxes import Boxes, pairs_between
 MAX_OFFSET_M = 8
 _AGREEMENT_M = 0.5
 _LEAST_SHARE = 0.3  # of the objects; the rest may have moved
-_MOST_VOTERS = 400
+_MOST_VOTERS, _MOST_CANDIDATES = 400, 30
 
 
-def find_offset(ours: Floats, theirs: Floats, our_classes: Ints, their_classes: Ints) -> Floats:
-    """The shift that puts most of our (n, 2) centres on theirs, in metres; zero if none does.
+def find_offset(
+    ours: Boxes, our_classes: Ints, theirs: Boxes, their_classes: Ints, ground: shapely.Geometry
+) -> Floats:
+    """The shift that puts our boxes on theirs, which lie on `ground`; zero if none does.
 
-    Rows of parked cars also fit a bay further on, so of shifts that fit alike the shortest wins.
-
-    >>> cars, classes = np.array([(0, 0), (2.5, 0), (9, 4)]), np.zeros(3, int)
-    >>> find_offset(cars, cars + (1.5, -3), classes, classes).tolist()
-    [1.5, -3.0]
+    All is in metres. Rows of parked cars also fit a bay further on, so of the shifts that fit as
+    well as the best but for chance, the shortest is taken.
     """
     sample = slice(None, None, len(ours) // _MOST_VOTERS + 1)
     ours, our_classes = ours[sample], our_classes[sample]
-    in_ours, in_theirs = _close_pairs(ours, theirs, MAX_OFFSET_M, our_classes, their_classes)
-    if not len(in_ours):
+    pairs = _close_pairs(ours.centres, theirs.centres, MAX_OFFSET_M, our_classes, their_classes)
+    shifts, votes = _peaks(theirs.centres[pairs[1]] - ours.centres[pairs[0]])
+    if not len(shifts):
         return np.zeros(2)
-    shifts = theirs[in_theirs] - ours[in_ours]
-    shifts = shifts[np.argsort(np.hypot(*shifts.T))]
-    alike = np.zeros(len(shifts), int)
-    proposal, voter = _close_pairs(shifts, shifts, _AGREEMENT_M, alike, alike)
-    votes = np.bincount(proposal, minlength=len(shifts))
-    if votes.max() < _LEAST_SHARE * min(len(ours), len(theirs)):
+    # A shift is judged by the boxes that it leaves on their ground, as only those can match.
+    moved = (shapely.polygons(ours.shifted(shift).corners) for shift in shifts)
+    voters = np.maximum([shapely.contains(ground, each).sum() for each in moved], votes)
+    shares = (votes + 1) / (voters + 2)
+    errors = np.sqrt(shares * (1 - shares) / (voters + 2))
+    best = (shares - errors).argmax()
+    if shares[best] < _LEAST_SHARE:
         return np.zeros(2)
-    offset: Floats = np.median(shifts[voter[proposal == votes.argmax()]], axis=0)
+    plausible = shifts[shares > shares[best] - 3 * np.sqrt(2) * errors[best]]
+    offset: Floats = plausible[np.hypot(*plausible.T).argmin()]
     return offset
+
+
+def _peaks(shifts: Floats) -> tuple[Floats, Ints]:
+    """The middles of the densest clusters among (n, 2) shifts, and how many shifts each has."""
+    alike = np.zeros(len(shifts), int)
+    centre, member = _close_pairs(shifts, shifts, _AGREEMENT_M, alike, alike)
+    votes = np.bincount(centre, minlength=len(shifts))
+    peaks, sizes = [], []
+    while len(peaks) < _MOST_CANDIDATES and votes.any():
+        cluster = member[centre == votes.argmax()]
+        peaks.append(np.median(shifts[cluster], axis=0))
+        sizes.append(len(cluster))
+        votes[np.abs(shifts - peaks[-1]).max(axis=1) < 2 * _AGREEMENT_M] = 0
+    return np.reshape(peaks, (-1, 2)), np.array(sizes, int)
 
 
 def _close_pairs(

@@ -15,7 +15,6 @@ from geodet.imagery.raster import is_url
 from geodet.version import VERSION
 
 _CLASSES_KEY, _SEARCH_KEY = "geodet_classes", "geodet_search"
-_THRESHOLD = re.compile(r"(?:^|=)([\d.e-]+)(?=, |$)")
 
 
 @dataclass(frozen=True)
@@ -56,11 +55,13 @@ class Record:
             _CLASSES_KEY: json.dumps(list(levels)),
         }
         if self.searched is not None:
+            crs = self.searched.crs
+            decimals = 9 if crs and crs.is_geographic else 4
             search = {
                 "date": self.date,
                 "imagery": [asdict(_relative(image, folder)) for image in self.imagery],
-                "crs": self.searched.crs and self.searched.crs.to_string(),
-                "ground": shapely.to_wkt(self.searched.iloc[0], rounding_precision=9),
+                "crs": crs and crs.to_string(),
+                "ground": shapely.to_wkt(self.searched.iloc[0], decimals),
             }
             metadata[_SEARCH_KEY] = json.dumps(search)
         return metadata
@@ -70,11 +71,7 @@ class Record:
         """The inverse of `to_metadata`. None for a layer that geodet did not write."""
         if not {"model", "threshold", "geodet_version", _CLASSES_KEY} <= set(metadata):
             return None
-        classes = json.loads(metadata[_CLASSES_KEY])
-        levels = [float(level) for level in _THRESHOLD.findall(metadata["threshold"])]
-        if len(levels) == 1:
-            levels *= len(classes)
-        thresholds = dict(zip(classes, levels, strict=True))
+        thresholds = _thresholds(metadata["threshold"], json.loads(metadata[_CLASSES_KEY]))
         record = cls(metadata["model"], thresholds, metadata["geodet_version"])
         if _SEARCH_KEY not in metadata:
             return record
@@ -85,6 +82,13 @@ class Record:
             imagery=[_absolute(ImageRecord(**image), folder) for image in search["imagery"]],
             searched=geopandas.GeoSeries.from_wkt([search["ground"]], crs=search["crs"]),
         )
+
+
+def _thresholds(text: str, classes: list[str]) -> dict[str, float]:
+    """From `car=0.5, tree=0.3`, or from one number for all."""
+    each = re.fullmatch(", ".join(f"{re.escape(name)}=([^,]+)" for name in classes), text)
+    levels = each.groups() if each else [text] * len(classes)
+    return dict(zip(classes, map(float, levels), strict=True))
 
 
 def _relative(image: ImageRecord, folder: Path | None) -> ImageRecord:

@@ -106,20 +106,26 @@ class _Site:
         self.reaching = boxes.grown(2 * margins * self.is_cut)
 
     def visits(self, ranks: Ints) -> _Visits:
-        centres = self.boxes.centres
         surroundings = _shapes(self.reaching.grown(MAX_OFFSET_M))
         hosts, rows = shapely.STRtree(surroundings).query(self.grounds, "intersects")
         rows, hosts = np.stack([rows, hosts])[:, hosts != self.owners[rows]]
-        # Whole boxes on ground that both surveys show tell the offset between the two.
-        shared = ~self.is_cut[rows] & shapely.intersects_xy(self.grounds[hosts], centres[rows])
         by_pair = pandas.Series(rows).groupby([self.owners[rows], hosts]).indices
+        # Whole boxes on ground that both surveys show tell the offset between the two.
+        whole = ~self.is_cut[rows]
+        voters = whole & shapely.intersects_xy(self.grounds[hosts], self.boxes.centres[rows])
 
         offsets = np.zeros((len(rows), 2))
         for (guest, host), entries in by_pair.items():
-            if ranks[host] < ranks[guest] and (host, guest) in by_pair:
-                own, theirs = (rows[e[shared[e]]] for e in (entries, by_pair[host, guest]))
-                classes = self.classes[own], self.classes[theirs]
-                offsets[entries] = find_offset(centres[own], centres[theirs], *classes)
+            if ranks[host] < ranks[guest] and voters[entries].any() and (host, guest) in by_pair:
+                others = by_pair[host, guest]
+                ours, theirs = rows[entries[voters[entries]]], rows[others[whole[others]]]
+                offsets[entries] = find_offset(
+                    self.boxes[ours],
+                    self.classes[ours],
+                    self.boxes[theirs],
+                    self.classes[theirs],
+                    self.grounds[host],
+                )
         outranked = ranks[hosts] < ranks[self.owners[rows]]
         return _Visits(rows[outranked], hosts[outranked], offsets[outranked])
 

@@ -8,7 +8,7 @@ from geodet.imagery.view import View
 from geodet.scanning.grid import Chip
 
 _LEAST_AREA_PX = 64  # smaller islands and holes are noise along a compressed edge
-_TOLERANCE_PX = 1.5
+_TOLERANCE_PX = 3
 
 
 def chip_ground(chip: Chip, alpha: Pixels) -> shapely.Geometry:
@@ -37,5 +37,5 @@ def source_ground(ground: shapely.Geometry, view: View) -> shapely.Geometry:
     parts = shapely.get_parts(ground)
     areas = shapely.multipolygons(parts[shapely.area(parts) > 0]) or shapely.MultiPolygon()
     # The view's last row and column may lie partly past the source, or stop just short of its edge.
-    outline = view.shape_to_source(areas.simplify(0).buffer(1, join_style="mitre"))
+    outline = view.shape_to_source(areas.simplify(1).buffer(1, join_style="mitre"))
     return outline & shapely.box(0, 0, *view.raster.size)

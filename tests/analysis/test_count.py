@@ -147,3 +147,34 @@ def test_the_command_says_what_lies_in_no_zone(found, tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
     summary = json.loads(result.stdout)
     assert (summary["counts"], summary["outside"]) == ({"car": 2, "pool": 0}, 1)
+
+
+def test_a_zone_outside_the_area_of_interest_has_no_count(ortho, zones, tmp_path, blobs):
+    frame = geodet.detect(ortho, path := tmp_path / "west.gpkg", model=blobs, aoi=WEST, crs=3857)
+    for result in (frame, path):
+        table = geodet.count(result, zones, classes="car")
+        assert table["count"].fillna(-1).tolist() == [2, -1, -1]
+        assert table.searched_share.tolist() == pytest.approx([0.4, 0, 0], abs=1e-4)
+        assert table.per_ha.isna().tolist() == [False, True, True]
+    done = run_cli("count", path, "--zones", zones, "-o", tmp_path / "out.csv")
+    assert "3 zones, 2 not searched, 1 only partly searched" in done.stdout
+
+
+def test_ground_with_no_imagery_was_not_searched(tmp_path, blobs):
+    pixels = scene([(20, 30, 60, 50)], 1500, 1500)
+    pixels[:, :, 200:] = pixels[:, 250:400, 50:190] = 0
+    found = geodet.detect(write_raster(tmp_path / "a.tif", pixels, nodata=0), model=blobs)
+    table = geodet.count(found, layer([WEST, EAST.buffer(-0.2)]), classes="car")
+    assert table.searched_share.tolist() == pytest.approx([1 - 210 / 1000, 0], abs=0.01)
+    assert table["count"].fillna(-1).tolist() == [1, -1]
+
+
+def test_a_result_with_no_record_says_so(ortho, zones, tmp_path, blobs, caplog):
+    geodet.detect(ortho, path := tmp_path / "found.geojson", model=blobs)
+    assert geodet.count(path, zones).searched_share.isna().all()
+    assert "found.geojson does not record the ground" in caplog.text
+
+
+def test_a_threshold_below_the_results_own_is_refused(found, zones):
+    with pytest.raises(UsageError, match=r"no car under confidence 0\.5"):
+        geodet.count(found, zones, threshold=0.3)

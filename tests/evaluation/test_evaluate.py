@@ -4,8 +4,8 @@ import geopandas
 import pytest
 
 import geodet
-from geodet.errors import InputError
-from tests.helpers import BOXES, write_labels
+from geodet.errors import InputError, OutputError
+from tests.helpers import BOXES, GRID, UTM, on_ground, scene, write_labels, write_raster
 
 UNSEEN = (100, 20, 130, 40)
 
@@ -66,3 +66,41 @@ def test_a_model_of_other_classes_is_refused(tmp_path, ortho, blobs):
     labels = write_labels(tmp_path / "l.gpkg", BOXES, "oak")
     with pytest.raises(InputError, match="finds car, pool, but the labels are oak"):
         geodet.evaluate(ortho, labels=labels, model=blobs)
+
+
+def test_predictions_are_scored_by_their_shapes_as_edited(tmp_path, ortho, blobs):
+    found = geodet.detect(ortho, model=blobs).sort_values("col_min", ignore_index=True)
+    found.loc[2, "geometry"] = on_ground(UNSEEN)
+    found.to_file(tmp_path / "edited.gpkg")
+    labels = write_labels(tmp_path / "l.gpkg", [*BOXES[:2], UNSEEN])
+    assert geodet.evaluate(ortho, labels=labels, predictions=tmp_path / "edited.gpkg").map == 1
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".csv"])
+def test_predictions_hold_on_another_grid_of_the_same_name(tmp_path, blobs, suffix):
+    may = write_raster(tmp_path / "may/ortho.tif")
+    grid = GRID @ GRID.translation(-40, -25) @ GRID.scale(0.5)
+    june = write_raster(tmp_path / "june/ortho.tif", scene([], 700, 500), transform=grid)
+    geodet.detect(may, saved := tmp_path / f"may{suffix}", model=blobs)
+    labels = write_labels(tmp_path / "l.gpkg", BOXES)
+    assert geodet.evaluate(june, labels=labels, predictions=saved).map == 1
+
+
+@pytest.mark.parametrize("option", ["output", "report"])
+def test_no_output_replaces_labels_that_a_recipe_names(tmp_path, ortho, blobs, option):
+    before = (labels := write_labels(tmp_path / "labels.geojson", BOXES)).read_bytes()
+    (recipe := tmp_path / "list.toml").write_text(
+        "[[source]]\npath = 'ortho.tif'\nlabels = 'labels.geojson'"
+    )
+    with pytest.raises(OutputError, match="also an input"):
+        geodet.evaluate(recipe, model=blobs, overwrite=True, **{option: labels})
+    assert labels.read_bytes() == before
+
+
+def test_bands_and_crs_are_those_that_detect_would_use(tmp_path, blobs):
+    path = write_raster(tmp_path / "a.tif", scene(colour=(40, 230, 230)), crs=None)
+    data = {"labels": write_labels(tmp_path / "l.gpkg", BOXES), "model": blobs}
+    with pytest.raises(InputError, match="source_crs"):
+        geodet.evaluate(path, **data)
+    assert geodet.evaluate(path, **data, source_crs=UTM).map50 == 0
+    assert geodet.evaluate(path, **data, source_crs=UTM, bands="3,2,1").map50 == 1

@@ -115,3 +115,13 @@ def test_an_exported_graph_gives_the_boxes_of_its_model(tmp_path, ortho):
     own, exported = (geodet.detect(ortho, model=m) for m in (TINY_MODEL, tmp_path / "tiny.onnx"))
     assert_boxes(own, tolerance=3)
     assert exported.equals(own)
+
+
+def test_without_pytorch_a_gpu_is_mentioned_only_when_it_would_have_helped(monkeypatch, caplog):
+    monkeypatch.setattr("geodet.extras.find_spec", lambda name: None)
+    monkeypatch.setattr(devices, "_usable_gpu", devices._usable_gpu.__wrapped__)
+    for gpu, pixels in ((None, 1e12), ("cuda", 1e6), ("cuda", 1e12)):
+        assert not caplog.text
+        monkeypatch.setattr(devices, "_installed_gpu", lambda gpu=gpu: gpu)
+        assert devices.choose_device("auto", pixels) == "cpu"
+    assert 'pip install ".[torch]"' in caplog.text

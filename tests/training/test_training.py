@@ -1,3 +1,6 @@
+import os
+import signal
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +13,7 @@ from geodet.labels.dataset import Dataset
 from geodet.labels.loading import load_dataset
 from geodet.network.detector import Detector
 from geodet.network.rotated import envelopes
+from geodet.training import stages
 from geodet.training.design import anchor_coverage, design_card
 from geodet.training.loop import Budget, Trainer
 from geodet.training.patches import cut_patches
@@ -118,3 +122,35 @@ def test_mistakes_are_refused_before_any_work(tmp_path, plot):
     for options in ({"preset": "best"}, {"minutes": 0}, {"trainable_stages": 9}):
         with pytest.raises(UsageError, match=next(iter(options))):
             geodet.train(raster, tmp_path / "new.geodet", labels=labels, **options)
+
+
+def test_the_patches_are_unmapped_before_their_folder_is_removed(tmp_path, plot):
+    plan = plan_training(load_dataset(*plot), "", TrainingOptions())
+    with stages.prepare(plan, tmp_path / "work") as sampler:
+        sampler.batch(0)
+        mapping = sampler._patches[0].rgba
+        while isinstance(mapping, np.ndarray):
+            mapping = mapping.base
+        mapping = weakref.ref(mapping)
+    assert mapping() is None
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+@pytest.mark.parametrize("limit", [100_000, 900_000], ids=["patches", "checkpoint"])
+def test_a_full_disk_is_one_message(tmp_path, plot, limit):
+    import resource
+
+    raster, labels = plot
+    handler, usual = (
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
+    try:
+        with pytest.raises(OutputError, match=r"Cannot write .*File too large"):
+            geodet.train(
+                raster, tmp_path / "m.geodet", labels=labels, from_model=TINY_MODEL, steps=1
+            )
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        signal.signal(signal.SIGXFSZ, handler)
