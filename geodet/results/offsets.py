@@ -9,6 +9,7 @@ from geodet.boxes import Boxes, pairs_between
 MAX_OFFSET_M = 8
 _AGREEMENT_M = 0.5
 _LEAST_SHARE = 0.3  # of the objects; the rest may have moved
+_LEAST_VOTES = 3
 _MOST_VOTERS, _MOST_CANDIDATES = 400, 30
 
 
@@ -32,7 +33,7 @@ def find_offset(
     shares = (votes + 1) / (voters + 2)
     errors = np.sqrt(shares * (1 - shares) / (voters + 2))
     best = (shares - errors).argmax()
-    if shares[best] < _LEAST_SHARE:
+    if shares[best] < _LEAST_SHARE or votes[best] < _LEAST_VOTES:
         return np.zeros(2)
     plausible = shifts[shares > shares[best] - 3 * np.sqrt(2) * errors[best]]
     offset: Floats = plausible[np.hypot(*plausible.T).argmin()]
