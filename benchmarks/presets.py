@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -22,13 +23,14 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 import geodet
-from geodet.boxes import Detections
+from geodet.boxes import Boxes, Detections
 from geodet.evaluation.scoring import LOWEST_SCORE, score
 from geodet.labels.loading import load_dataset
-from geodet.training.design import crop_size, design_card
+from geodet.network.rotated import envelopes
 from geodet.training.patches import cut_patches
+from geodet.training.plan import TrainingOptions, plan_training
 from geodet.training.presets import PRESETS
-from geodet.training.sampling import Sampler
+from geodet.training.sampling import Sampler, crop_size
 
 TILES = Path(os.environ["GEODET_DATA"]).resolve() / "southtyrol"
 GSD_CM = 14
@@ -54,10 +56,14 @@ def write_recipe(path, splits):
 
 def train_retinanet(dataset, minutes, folder):
     """Returns the network, its steps, and the factor by which it wants tiles resized."""
-    scenes = dataset.split("train")
-    card, shapes = design_card("", dataset.classes, scenes, PRESETS["fast"])
-    patches = cut_patches(scenes, card, folder / "patches")
-    sampler = Sampler(patches, crop_size(shapes, patches), 4, seed=0, augment=True)
+    plan = plan_training(dataset, "", TrainingOptions(PRESETS["fast"]))
+    card = replace(plan.card, architecture=replace(plan.card.architecture, rotated=False))
+    with cut_patches(plan.dataset.split("train"), card, folder / "patches") as patches:
+        sampler = Sampler(patches, card, crop_size(plan.boxes, patches), batch_size=4)
+        return *fit_retinanet(sampler, minutes), GSD_CM / card.gsd_cm
+
+
+def fit_retinanet(sampler, minutes):
     backbone = resnet_fpn_backbone(
         backbone_name="resnet50",
         weights=None,
@@ -72,9 +78,12 @@ def train_retinanet(dataset, minutes, folder):
     deadline = time.monotonic() + 60 * minutes
     for step in count():
         if time.monotonic() > deadline:
-            return network.eval(), step, GSD_CM / card.gsd_cm
-        images, _, truths = sampler.batch(step)
-        targets = [{"boxes": t.boxes[~t.ignored], "labels": t.classes[~t.ignored]} for t in truths]
+            return network.eval(), step
+        images, _, labels = sampler.batch(step)
+        targets = [
+            {"boxes": envelopes(each.boxes[~each.ignored]), "labels": each.classes[~each.ignored]}
+            for each in labels
+        ]
         optimiser.zero_grad()
         sum(network(list(images.permute(0, 3, 1, 2) / 255), targets).values()).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 10)
@@ -87,7 +96,7 @@ def run_retinanet(network, factor, path):
     small = cv2.resize(rgb, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
     (found,) = network([torch.from_numpy(small).permute(2, 0, 1) / 255])
     boxes, scores, labels = (found[key].numpy() for key in ("boxes", "scores", "labels"))
-    return Detections(boxes.astype(float) / factor, scores.astype(float), labels)
+    return Detections(Boxes.from_bounds(boxes / factor), scores.astype(float), labels)
 
 
 def main(minutes, folder):
@@ -106,7 +115,7 @@ def main(minutes, folder):
         output = folder / "model.geodet"
         trained = geodet.train(training, output, minutes=minutes, overwrite=True, **options)
         started = time.perf_counter()
-        row(name, trained.record.step, geodet.evaluate(testing, model=trained.model), started)
+        row(name, trained.history.step, geodet.evaluate(testing, model=trained.model), started)
 
     network, steps, factor = train_retinanet(load_dataset(training), minutes, folder)
     started = time.perf_counter()

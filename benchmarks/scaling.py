@@ -5,23 +5,28 @@ python benchmarks/scaling.py
 
 import json
 import time
-from pathlib import Path
 
 import numpy as np
 from inputs import made
 from measure import detect_command, print_header, print_row, run
 
-from geodet.boxes import Detections, nms
+from geodet.boxes import Boxes, Detections, nms
 from geodet.evaluation.scoring import score
 from geodet.labels.dataset import Label, Scene
+from geodet.sources.source import Source
 
 
-def crowd(objects, sightings):
+def crowd(objects, sightings, rotated):
     """Car-sized boxes all over a large raster, and as many noisy candidates for each."""
     random = np.random.default_rng(0)
-    corners = random.uniform(0, 150 * objects**0.5, (objects, 2))
-    boxes = np.hstack([corners, corners + random.uniform(15, 35, (objects, 2))])
-    noisy = boxes.repeat(sightings, axis=0) + random.normal(0, 1.5, (objects * sightings, 4))
+    centres = random.uniform(0, 150 * objects**0.5, (objects, 2))
+    sizes, angles = random.uniform((24, 10), (32, 13), (objects, 2)), random.uniform(0, 3, objects)
+    rows = np.column_stack([centres, sizes, angles])
+    noise = random.normal(0, [1.5, 1.5, 1.5, 0.7, 0.06], (objects * sightings, 5))
+    boxes, noisy = (
+        Boxes.from_centres(each[:, :2], each[:, 2:4], each[:, 4] * rotated)
+        for each in (rows, rows.repeat(sightings, axis=0) + noise)
+    )
     return boxes, Detections(noisy, random.random(len(noisy)), np.zeros(len(noisy), int))
 
 
@@ -30,14 +35,17 @@ for name in ("0.2_gigapixels.tif", "2_gigapixels.tif", "wide_tiled.tif", "wide_s
     seconds, megabytes, output = run(*detect_command(made(name), "--workers", 2, "--device", "cpu"))
     print_row(name, json.loads(output)["total"], f"{seconds:.1f} s", f"{megabytes:.0f} MB")
 
-_, candidates = crowd(125_000, 8)
-started = time.perf_counter()
-kept = nms(candidates, 0.4)
-print_row("Merging a million candidates", len(kept), f"{time.perf_counter() - started:.1f} s", "")
+for kind, rotated in (("upright", False), ("rotated", True)):
+    _, candidates = crowd(125_000, 8, rotated)
+    started = time.perf_counter()
+    kept = nms(candidates, 0.3)
+    seconds = time.perf_counter() - started
+    print_row(f"Merging a million {kind} candidates", len(kept), f"{seconds:.1f} s", "")
 
-boxes, found = crowd(100_000, 2)
-labels = [Label("car", box) for box in boxes.tolist()]
-scene = Scene(Path("crowd.tif"), 50_000, 50_000, labels, labelled=frozenset(["car"]))
+boxes, found = crowd(100_000, 2, rotated=True)
+labels = [Label("car", corners) for corners in boxes.corners]
+source = Source("crowd.tif", "crowd.tif")
+scene = Scene(source, (50_000, 50_000), None, labels, labelled=frozenset(["car"]))
 started = time.perf_counter()
 assert score([scene], [found], ["car"]).map > 0
 print_row("Scoring one raster", len(labels), f"{time.perf_counter() - started:.1f} s", "")

@@ -56,7 +56,12 @@ def _print_card(card: "Card") -> None:
     for entry in card.scores:
         print(f"\nScores on {entry['set']}")
         for name, f in entry["classes"].items():
-            print(f"  {name}: AP50 {f['ap50']:.3f}, AP50:95 {f['ap']:.3f}, {f['labels']} labels")
+            figures = f"AP50 {f['ap50']:.3f}, AP50:95 {f['ap']:.3f}, {f['labels']} labels"
+            if "centre_f1" in f:  # format 1 has neither
+                figures = (
+                    f"centre F1 {f['centre_f1']:.3f}, count {f['count_error']:+.1%}, {figures}"
+                )
+            print(f"  {name}: {figures}")
     for title, lines in (("Known failures", card.known_failures), ("Credits", card.credits)):
         if lines:
             print(f"\n{title}", *lines, sep="\n  ")

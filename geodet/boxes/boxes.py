@@ -189,6 +189,11 @@ class Boxes(Table):
         axes = np.concatenate(self.sides)
         return self.around([points @ np.linalg.inv(axes)]).transformed(lambda each: each @ axes)
 
+    def holds(self, points: Floats) -> Bools:
+        """Whether each box's envelope holds the point in the same row."""
+        inside = (self.bounds[:, :2] <= points) & (points <= self.bounds[:, 2:])
+        return inside[:, 0] & inside[:, 1]
+
     def edge_margins(self, pixel_size: float = 1) -> Floats:
         """How far short of an image's edge a model may end the box of an object that is cut."""
         return pixel_size / 2 + 0.06 * self.lengths

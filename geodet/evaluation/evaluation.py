@@ -41,6 +41,7 @@ class Evaluation:
         figures = {}
         for name, ranking in self.scores.classes.items():
             point = ranking.at(self.thresholds[name])
+            by_centre = self.scores.by_centre[name].at(self.thresholds[name])
             advice = ranking.recommend(self.wanted_precision, self.wanted_recall)
             figures[name] = {
                 "labels": ranking.labels,
@@ -52,6 +53,10 @@ class Evaluation:
                 "recall": point.recall,
                 "f1": point.f1,
                 "count_error": point.count_error,
+                "by_centre": {
+                    key: getattr(by_centre, key)
+                    for key in ("precision", "recall", "f1", "count_error")
+                },
                 "recommended": advice
                 and {k: getattr(advice, k) for k in ("threshold", "precision", "recall", "f1")},
             }
@@ -70,8 +75,8 @@ class Evaluation:
 
     def table(self) -> list[list[str]]:
         """A header, a row a class, and the means."""
-        header = "class labels AP50 AP50:95 threshold precision recall F1 count recommended"
-        rows = [header.split()]
+        header = ["class", "labels", "AP50", "AP50:95", "threshold", "precision", "recall", "F1"]
+        rows = [[*header, "centre F1", "count", "recommended"]]
         for name, f in self.classes.items():
             advice = f["recommended"]
             rows.append(
@@ -81,15 +86,18 @@ class Evaluation:
                     *(f"{f[key]:.3f}" for key in ("ap50", "ap")),
                     f"{f['threshold']:.2f}",
                     *(f"{f[key]:.3f}" for key in ("precision", "recall", "f1")),
+                    f"{f['by_centre']['f1']:.3f}",
                     f"{f['count_error']:+.1%}",
                     f"{advice['threshold']:.2f}" if advice else "out of reach",
                 ]
             )
-        return [*rows, ["mean", "", f"{self.map50:.3f}", f"{self.map:.3f}", *[""] * 6]]
+        return [*rows, ["mean", "", f"{self.map50:.3f}", f"{self.map:.3f}", *[""] * 7]]
 
     def card_entry(self, title: str | None = None) -> dict[str, Any]:
         classes = {
             name: {key: round(figures[key], 3) for key in ("labels", "ap50", "ap", "f1")}
+            | {"centre_f1": round(figures["by_centre"]["f1"], 3)}
+            | {"count_error": round(figures["count_error"], 3)}
             for name, figures in self.classes.items()
         }
         return {"set": title or f"{self.data}, {self.split}", "classes": classes}

@@ -15,7 +15,7 @@ SWEEP = np.arange(1, 100) / 100
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """How a class does at one threshold, at IoU 0.5."""
+    """How a class does at one threshold: at IoU 0.5, or by centres."""
 
     threshold: float
     hits: int

@@ -9,7 +9,7 @@ import numpy as np
 
 from geodet.arrays import Ints
 from geodet.boxes import Detections, GroundTruth
-from geodet.evaluation.matching import IOU_THRESHOLDS, match
+from geodet.evaluation.matching import IOU_THRESHOLDS, match, match_centres
 from geodet.evaluation.metrics import Ranking
 from geodet.labels.dataset import Scene
 from geodet.models.card import class_key
@@ -30,6 +30,7 @@ class Comparison:
     found: Detections
     truth: GroundTruth
     matches: Ints
+    """A row for each IoU threshold, as `match` gives them, and a last one by centres."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,12 @@ class Scores:
 
     @cached_property
     def classes(self) -> dict[str, Ranking]:
-        """The classes that have labels."""
-        found = Detections.concatenate(each.found for each in self.comparisons)
-        nothing = np.empty((len(IOU_THRESHOLDS), 0), int)
-        matches = np.hstack([nothing, *(each.matches for each in self.comparisons)])
-        labels = np.zeros(len(self.names), int)
-        for each in self.comparisons:
-            np.add.at(labels, each.truth.classes[~each.truth.crowd], 1)
-        order = np.argsort(-found.scores, kind="stable")
-        rankings = {}
-        for index in np.flatnonzero(labels):
-            own = order[found.classes[order] == index]
-            ranking = Ranking(found.scores[own], matches[:, own], int(labels[index]))
-            rankings[self.names[index]] = ranking
-        return rankings
+        """By IoU, for the classes that have labels."""
+        return self._rankings(slice(None, -1))
+
+    @cached_property
+    def by_centre(self) -> dict[str, Ranking]:
+        return self._rankings(slice(-1, None))
 
     @property
     def rotated(self) -> bool:
@@ -66,6 +59,21 @@ class Scores:
     @property
     def map(self) -> float:
         return sum(ranking.ap for ranking in self.classes.values()) / max(len(self.classes), 1)
+
+    def _rankings(self, rows: slice) -> dict[str, Ranking]:
+        found = Detections.concatenate(each.found for each in self.comparisons)
+        nothing = np.empty((len(IOU_THRESHOLDS) + 1, 0), int)
+        matches = np.hstack([nothing, *(each.matches for each in self.comparisons)])
+        labels = np.zeros(len(self.names), int)
+        for each in self.comparisons:
+            np.add.at(labels, each.truth.classes[~each.truth.crowd], 1)
+        order = np.argsort(-found.scores, kind="stable")
+        rankings = {}
+        for index in np.flatnonzero(labels):
+            own = order[found.classes[order] == index]
+            ranking = Ranking(found.scores[own], matches[rows, own], int(labels[index]))
+            rankings[self.names[index]] = ranking
+        return rankings
 
 
 def score(scenes: Sequence[Scene], found: Iterable[Detections], names: list[str]) -> Scores:
@@ -87,7 +95,8 @@ def score(scenes: Sequence[Scene], found: Iterable[Detections], names: list[str]
         labelled = [indexes.get(class_key(name), len(names)) for name in scene.labelled]
         counted = np.isin(detections.classes, labelled) & scene.contains(detections.boxes)
         detections = detections[counted]
-        comparisons.append(Comparison(scene, detections, truth, match(detections, truth)))
+        matches = np.vstack([match(detections, truth), match_centres(detections, truth)])
+        comparisons.append(Comparison(scene, detections, truth, matches))
     return Scores(names, comparisons)
 
 

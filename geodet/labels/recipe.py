@@ -29,7 +29,13 @@ _SOURCE_KEYS: dict[str, Any] = {
 }
 _TRAINING_KEYS = {"gsd_cm": _NUMBER, "steps": int, "score_on": list}
 _MODEL_KEYS = {"description": str, "credits": list, "known_failures": list, "classes": dict}
-_CLASS_KEYS = {"definition": str, "by_default": bool, "round": bool}
+_CLASS_KEYS = {
+    "definition": str,
+    "by_default": bool,
+    "round": bool,
+    "aliases": list,
+    "covers": list,
+}
 _VECTOR_SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb", ".kml")
 
 

@@ -12,13 +12,23 @@ from geodet.errors import ModelError, UsageError
 from geodet.network.architecture import Architecture
 
 FORMAT_VERSION = 2
-"""Format 2 added `Architecture.rotated` and `ClassInfo.round`, whose defaults serve format 1."""
+"""Format 2 added `Architecture.rotated` and the last three fields of `ClassInfo`.
+
+Their defaults are right for format 1.
+"""
 _ROUND_NOUNS = ("tree", "palm", "crown", "shrub", "bush")
 
 
 def class_key(name: str) -> str:
     """The form in which class names are compared: "Oak" and "oak " are one class."""
     return " ".join(name.split()).casefold()
+
+
+def _forms(name: str) -> set[str]:
+    """A class's name, and what its singular would be if it is an English plural."""
+    key = class_key(name)
+    endings = (("s", ""), ("es", ""), ("ies", "y"))
+    return {key} | {key.removesuffix(old) + new for old, new in endings if key.endswith(old)}
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,15 @@ class ClassInfo:
     definition: str = ""
     round: bool | None = None
     """Whether its objects are discs, with a diameter and no direction. None goes by its name."""
+    aliases: list[str] = field(default_factory=list)
+    """Other words that a user may ask for it by."""
+    covers: list[str] = field(default_factory=list)
+    """Kinds of it that the model does not tell apart, so that asking for one alone is refused."""
 
     @property
     def is_round(self) -> bool:
         if self.round is None:
-            return class_key(self.name).removesuffix("s").endswith(_ROUND_NOUNS)
+            return any(form.endswith(_ROUND_NOUNS) for form in _forms(self.name))
         return self.round
 
 
@@ -82,6 +96,24 @@ class Card:
         keys = [class_key(known) for known in self.names]
         return keys.index(class_key(name)) if class_key(name) in keys else None
 
+    def asked_for(self, word: str) -> int | None:
+        """Like `index`, but it also takes plurals and aliases.
+
+        Raises a `UsageError` for a word that is only a part of some class.
+        """
+        if (index := self.index(word)) is not None:
+            return index
+        for index, info in enumerate(self.classes):
+            if any(_forms(word) & _forms(name) for name in (info.name, *info.aliases)):
+                return index
+            if _forms(word) & set(map(class_key, info.covers)):
+                raise UsageError(
+                    f"The model {self.name} does not tell {word!r} from others of its kind. "
+                    f"Ask for {info.name!r}: {info.definition}",
+                    "classes",
+                )
+        return None
+
     def thresholds(
         self, classes: Iterable[str] | None = None, threshold: float | None = None
     ) -> Floats:
@@ -90,7 +122,7 @@ class Card:
         if classes is not None:
             wanted = set()
             for name in classes:
-                if (index := self.index(name)) is None:
+                if (index := self.asked_for(name)) is None:
                     known = ", ".join(self.names)
                     raise UsageError(
                         f"The model {self.name} has no class {name!r}. It has: {known}.", "classes"

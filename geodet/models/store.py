@@ -55,7 +55,7 @@ def model_for(model: str | Path | Model | None, classes: Sequence[str] | None) -
     if model is not None:
         return load_model(model)
     for candidate in map(_bundled, bundled_names()):
-        if all(candidate.card.index(name) is not None for name in classes or ()):
+        if all(candidate.card.asked_for(name) is not None for name in classes or ()):
             return candidate
     known = dict.fromkeys(c for name in bundled_names() for c in _bundled(name).card.names)
     raise UsageError(

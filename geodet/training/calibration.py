@@ -83,7 +83,7 @@ def calibrated(
 
 
 def _with_thresholds(card: Card, scores: Scores) -> Card:
-    best = {name: ranking.for_counting() for name, ranking in scores.classes.items()}
+    best = {name: ranking.for_counting() for name, ranking in scores.by_centre.items()}
     classes = [
         replace(info, threshold=point.threshold) if (point := best.get(info.name)) else info
         for info in card.classes

@@ -128,3 +128,14 @@ def test_the_threshold_for_counting_gives_up_a_little_f1_for_the_right_count():
     scores = score([scene_of([*labels, label("a", (0, 50, 9, 59))], NAMES)], [found], NAMES)
     assert scores.classes["a"].recommend().count_error == 0.75
     assert scores.classes["a"].for_counting().count_error == 0
+
+
+def test_by_centres_a_box_of_the_wrong_size_is_a_hit_and_one_a_bay_off_is_not():
+    labels = [label("a", (x, 0, x + 18, 45)) for x in (0, 25, 50)]
+    labels.append(label("a", (200, 0, 300, 100), crowd=True))
+    found = Boxes.from_centres([(9, 30), (9, 22), (84, 22), (210, 50)], (40, 60))
+    scores = np.array([0.9, 0.8, 0.7, 0.6])
+    result = score([scene_of(labels, NAMES)], [Detections(found, scores, np.zeros(4, int))], NAMES)
+    point = result.by_centre["a"].at(0)
+    assert (point.hits, point.false_alarms, point.misses) == (1, 2, 2)
+    assert result.classes["a"].at(0).hits == 0

@@ -9,6 +9,7 @@ import geodet
 from geodet.boxes import Boxes, iou
 from geodet.errors import ModelError, UsageError
 from geodet.models import devices
+from geodet.models.card import Card, ClassInfo
 from geodet.models.cpu_runner import CpuRunner
 from geodet.models.equalising import equalise
 from geodet.models.exchange import export_onnx
@@ -125,3 +126,20 @@ def test_without_pytorch_a_gpu_is_mentioned_only_when_it_would_have_helped(monke
         monkeypatch.setattr(devices, "_installed_gpu", lambda gpu=gpu: gpu)
         assert devices.choose_device("auto", pixels) == "cpu"
     assert 'pip install ".[torch]"' in caplog.text
+
+
+def test_classes_are_asked_for_by_plural_or_alias_and_a_part_points_to_its_class():
+    classes = [
+        ClassInfo("house", aliases=["building"]),
+        ClassInfo("vehicle", covers=["bus", "lorry"]),
+    ]
+    card = Card("m", classes)
+    assert [card.asked_for(word) for word in ("Houses", "buildings", "vehicles", "hou")] == [
+        0,
+        0,
+        1,
+        None,
+    ]
+    for word in ("bus", "buses", "Lorries"):
+        with pytest.raises(UsageError, match="Ask for 'vehicle'"):
+            card.thresholds([word])
