@@ -31,6 +31,10 @@ class Boxes(Table):
     corners: Floats = field(default_factory=lambda: np.empty((0, 4, 2)))
     """(n, 4, 2): top left, bottom left, bottom right and top right, before any rotation."""
 
+    def __post_init__(self) -> None:
+        # NumPy would copy the whole of an array in any other layout for each `take` from it.
+        object.__setattr__(self, "corners", np.ascontiguousarray(self.corners, np.float64))
+
     @classmethod
     def from_bounds(cls, bounds: ArrayLike) -> Self:
         """Upright boxes from rows of `(col_min, row_min, col_max, row_max)`."""
