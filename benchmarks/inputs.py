@@ -35,7 +35,10 @@ def write(path, pixels, gsd_cm, size=None, filled=None, overviews=(), east_px=0,
     profile |= {"crs": "EPSG:32652", "bigtiff": "if_safer", "num_threads": "all_cpus"}
     profile["transform"] = Affine(metres, 0, 670_000 + east_px * metres, 0, -metres, 3_630_000)
     width, height = filled or (width, height)
-    with replacing(path) as draft, rasterio.open(draft, "w", driver="GTiff", **profile) as raster:
+    with (
+        replacing(path, overwrite=True) as draft,
+        rasterio.open(draft, "w", driver="GTiff", **profile) as raster,
+    ):
         for top in range(0, height, 512):
             rows = pixels.take(np.arange(top, min(top + 512, height)), axis=1, mode="wrap")
             band = np.tile(rows, -(-width // rows.shape[2]))[..., :width]

@@ -17,7 +17,9 @@ from geodet.files import paths_among
 from geodet.models.card import class_key
 from geodet.results.reading import read_result
 from geodet.results.result import Result
-from geodet.vector.reading import LayerLike, read_areas
+from geodet.vector.areas import read_areas
+from geodet.vector.reading import LayerLike
+from geodet.vector.tables import numbers
 from geodet.vector.writing import Target
 
 log = logging.getLogger(__name__)
@@ -63,7 +65,7 @@ def count(
     Args:
         detections: What `detect` wrote or returned, edited or not.
         zones: Polygons: a file, GeoDataFrame, GeoSeries or shape. With no CRS they are in that
-            of the detections.
+            of the detections, or in degrees.
         output: A file to write the table to as well. Its extension picks the format.
         classes: Only these classes, as a list or as `"a,b"`.
         threshold: Only objects with at least this confidence, or with none.
@@ -100,9 +102,11 @@ def tally(
         target.check(paths_among(detections, zones))
     result = read_result(detections, "detections")
     objects, names = _objects(result, class_list(classes), threshold)
-    areas = read_areas(zones, "zones")
-    if areas.crs is None and objects.crs:  # shapes with no CRS are in that of what they lie on
-        areas = areas.set_crs(objects.crs, allow_override=True)
+    searched = result.record.searched if result.record else None
+    ground = (
+        result.objects.geometry if searched is None or searched.crs != objects.crs else searched
+    )
+    areas = read_areas(zones, "zones", ground)
     if len(areas) * len(names) > MAX_ROWS:
         raise InputError(
             f"{len(areas):,} zones by {len(names):,} classes is past the limit of "
@@ -114,8 +118,8 @@ def tally(
     found, zone = in_zones(objects.geometry, areas.geometry)
     grid = np.zeros((len(areas), len(names)), np.int64)
     np.add.at(grid, (zone, labels[found]), 1)
-    if result.record is not None and result.record.searched is not None:
-        shares = searched_shares(areas.geometry, result.record.searched)
+    if searched is not None:
+        shares = searched_shares(areas.geometry, searched)
     else:
         shares = np.full(len(areas), np.nan)
         log.warning(
@@ -158,7 +162,8 @@ def _objects(
     objects = objects.assign(**{"class": written.map(spelling)})
     if threshold is not None and len(objects):
         # An object that was added by hand has no confidence, and stays.
-        objects = objects[~(pandas.to_numeric(objects["confidence"], "coerce") < threshold)]
+        confidence = numbers(objects["confidence"].set_axis(objects.index + 1), origin, 0, 1)
+        objects = objects[~(confidence.to_numpy() < threshold)]
     return objects[objects["class"].isin(names)], names or [""]
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas
 import shapely
 
+from geodet.antimeridian import centroids, repeated, unwrapped
 from geodet.arrays import Floats, Ints
 from geodet.errors import InputError
 from geodet.results.mapping import to_crs
@@ -22,12 +23,13 @@ def in_zones(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> Ints:
 
     Zones that overlap each get the object. Of zones that meet at its centre, only the first does.
     """
-    centres, shapes = _centres(objects, zones), zones.to_numpy()
+    centres, copies = _centres(objects, zones), repeated(zones)
+    shapes = copies.ravel()
     zone, centre = shapely.STRtree(centres).query(shapes, "intersects")
     keep = shapely.contains_xy(shapes[zone], shapely.get_coordinates(centres[centre]))
     (on_border,) = np.nonzero(~keep)
     keep[on_border[np.unique(centre[on_border], return_index=True)[1]]] = True
-    return np.stack([centre[keep], zone[keep]])
+    return np.stack([centre[keep], zone[keep] // copies.shape[1]])
 
 
 def searched_shares(zones: geopandas.GeoSeries, searched: geopandas.GeoSeries) -> Floats:
@@ -35,7 +37,8 @@ def searched_shares(zones: geopandas.GeoSeries, searched: geopandas.GeoSeries) -
     if searched.crs is not None and zones.crs is not None:
         dense = searched.segmentize(searched.iloc[0].length / 256 or 1)  # long sides may bend
         searched = to_crs(dense, zones.crs, "the searched ground")
-    ground, shapes = shapely.make_valid(searched.iloc[0], method="structure"), zones.to_numpy()
+    ground = shapely.union_all(shapely.make_valid(repeated(searched), method="structure"))
+    shapes = zones.to_numpy()
     shapely.prepare(ground)
     shares: Floats = shapely.contains(ground, shapes).astype(float)
     partly = (shares == 0) & shapely.intersects(ground, shapes)
@@ -57,7 +60,7 @@ def count_table(
     tally, area_ha, shares = counts.to_numpy().ravel(), hectares(zones.geometry)[rows], shares[rows]
     searched_ha = pandas.Series(area_ha * np.nan_to_num(shares, nan=1)).where(shares != 0)
 
-    table = _own_fields_freed(pandas.DataFrame(zones.drop(columns="geometry"))).iloc[rows]
+    table = _own_fields_freed(zones).iloc[rows]
     table.insert(0, "zone_no", table.index + 1)
     table = table.reset_index(drop=True)
     table["class"] = pandas.Series(np.tile(counts.columns, len(zones)), dtype=str)
@@ -77,7 +80,7 @@ def hectares(zones: geopandas.GeoSeries) -> Floats:
         dense = shapely.segmentize(zones.to_numpy(), shapely.length(zones.to_numpy()) / 32)
         degrees = geopandas.GeoSeries(dense, crs=zones.crs).to_crs(4326)
         measure = degrees.crs.get_geod().geometry_area_perimeter
-        oriented = shapely.orient_polygons(degrees.to_numpy())
+        oriented = shapely.orient_polygons(unwrapped(degrees))
         areas: Floats = np.array([measure(zone)[0] for zone in oriented])
     else:  # a local site grid
         areas = shapely.area(zones.to_numpy()) * zones.crs.axis_info[0].unit_conversion_factor ** 2
@@ -88,23 +91,25 @@ def hectares(zones: geopandas.GeoSeries) -> Floats:
 
 def _centres(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> geopandas.GeoSeries:
     """In the zones' CRS, as a point converts exactly and a zone's straight sides do not."""
-    centres = geopandas.GeoSeries(shapely.centroid(objects.to_numpy()), crs=objects.crs)
+    centres = geopandas.GeoSeries(centroids(objects), crs=objects.crs)
     if centres.crs == zones.crs or centres.empty:
         return centres.to_numpy()
     if centres.crs is None:
         if on_earth(zones):
             raise InputError(
-                "The detections are in pixels, so zones on a map do not apply to them."
+                "The detections are in pixels or have no CRS, so zones on a map do not apply to them."
             )
         return centres.to_numpy()
     return to_crs(centres, zones.crs, "the detections").to_numpy()
 
 
-def _own_fields_freed(fields: pandas.DataFrame) -> pandas.DataFrame:
+def _own_fields_freed(zones: geopandas.GeoDataFrame) -> pandas.DataFrame:
     """The zones' fields, with `zone_` before any whose name a count needs."""
-    taken = {str(name).lower() for name in fields} | _OWN_FIELDS
+    fields = pandas.DataFrame(zones.drop(columns="geometry"))
+    needed = _OWN_FIELDS if on_earth(zones) else _OWN_FIELDS | {"x", "y"}
+    taken = {str(name).lower() for name in fields} | needed
 
     def free(name: str) -> str:
         return free(f"zone_{name}") if name.lower() in taken else name
 
-    return fields.rename(columns={n: free(n) for n in fields if str(n).lower() in _OWN_FIELDS})
+    return fields.rename(columns={n: free(n) for n in fields if str(n).lower() in needed})

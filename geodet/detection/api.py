@@ -67,7 +67,7 @@ def detect(
         threshold: The lowest confidence. By default, the model's own for each class.
         nms_iou: Two boxes of one class that overlap by more than this are one object.
         aoi: Only objects centred in these polygons: a file, GeoDataFrame, GeoSeries or shape.
-            With no CRS they are in the imagery's.
+            With no CRS they are in the imagery's, or in degrees.
         gsd_cm: The ground size of a pixel, in place of any recorded or estimated.
         height_m: The height above ground of photos that record none.
         bands: The bands to take as red, green and blue, or one for grey, counted from 1.
@@ -126,13 +126,13 @@ def detect_batch(
 ) -> Batch:
     """Search the sources and write the result, which may not replace one of `other_inputs`."""
     loaded = model_for(model, options.classes)
-    paths = [each.path for each in sources if isinstance(each, Source)]
+    wanted = [each for each in sources if isinstance(each, Source)]
     settings = (options.device, options.workers, options.chip_size)
-    with Scanner(loaded, *settings, images=len(paths)) as scanner:
-        search = Search(scanner, options, keypoints=len(paths) > 1)
-        destination.check([*paths, *other_inputs], options.crs)
+    with Scanner(loaded, *settings, images=len(wanted)) as scanner:
+        search = Search(scanner, options, keypoints=len(wanted) > 1)
+        destination.check(wanted, other_inputs, options.crs)
         # The journal goes only once the result is safely written.
-        with open_journal(search, len(paths), destination.target) as journal:
+        with open_journal(search, len(wanted), destination.target) as journal:
             with progress_bar("Detecting", progress) as bar:
                 batch = search_sources(search, sources, bar.update, journal)
             destination.write(batch, loaded.card.names)

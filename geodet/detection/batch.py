@@ -90,7 +90,10 @@ def search_sources(
     if not (scanned := [each for each in outcomes if isinstance(each, Scanned)]):
         if errors := _errors(outcomes):
             raise errors[0] if len(errors) == 1 else SourcesError(errors)
-        raise InputError("The area of $aoi does not touch the imagery.", "aoi")
+        message = "The area of $aoi does not touch the imagery."
+        if search.options.aoi is not None and search.options.aoi.crs is None:
+            message += " It has no CRS: assign it one in a GIS, and save it as a GeoPackage."
+        raise InputError(message, "aoi")
     flights = _place_photos(search, scanned, journal, part_of(progress, matching))
     return _finished(search, outcomes, scanned, flights)
 

@@ -9,7 +9,8 @@ from pyproj import CRS
 
 from geodet.arguments import check_range, class_list
 from geodet.imagery.placement import parse_crs
-from geodet.vector.reading import LayerLike, read_areas
+from geodet.vector.areas import read_areas
+from geodet.vector.reading import LayerLike
 
 CHIP_SIZES = (64, 4096)
 MAX_WORKERS = 256

@@ -9,7 +9,7 @@ import shapely
 from pyproj import CRS
 
 from geodet.detection.options import SearchOptions
-from geodet.imagery.placement import Placement, shapes_to_region
+from geodet.imagery.placement import region_on_map, shapes_to_region
 from geodet.imagery.view import View
 from geodet.progress import Progress
 from geodet.scanning.scale import find_scale, view_for
@@ -75,4 +75,4 @@ class Search:
 
     @cached_property
     def _aoi_in_degrees(self) -> shapely.Geometry:
-        return shapes_to_region(self.options.aoi, Placement.identity(CRS(4326)), "a photo")
+        return region_on_map(self.options.aoi, CRS(4326), "a photo")

@@ -34,7 +34,9 @@ def check_preview_name(path: str | Path) -> Path:
     return Path(path)
 
 
-def write_preview(path: Path, images: Sequence[Panel], names: Sequence[str]) -> None:
+def write_preview(
+    path: Path, images: Sequence[Panel], names: Sequence[str], overwrite: bool
+) -> None:
     """Each image with its detections and a caption, side by side."""
     longest_px = _LONGEST_PX // math.ceil(math.sqrt(len(images)))
     pictures = []
@@ -53,7 +55,7 @@ def write_preview(path: Path, images: Sequence[Panel], names: Sequence[str]) -> 
         legend = [(f"{names[label]}: {count}", class_colour(label)) for label, count in counts]
         caption(picture, [(source.name, "white"), *legend])
         pictures.append(picture)
-    save_montage(path, pictures)
+    save_montage(path, pictures, overwrite)
 
 
 def draw_outline(draw: ImageDraw.ImageDraw, points: list[float], colour: str, width: int) -> None:
@@ -78,7 +80,7 @@ def caption(picture: Image.Image, lines: Sequence[tuple[str, str]]) -> None:
         draw.text(place, text, colour, font, stroke_width=1 + size // 16, stroke_fill="black")
 
 
-def save_montage(path: Path, pictures: Sequence[Image.Image]) -> None:
+def save_montage(path: Path, pictures: Sequence[Image.Image], overwrite: bool) -> None:
     """Lay pictures out in a grid, as a PNG that no search of its folder takes for imagery."""
     columns = math.ceil(math.sqrt(len(pictures)))
     gap = 6
@@ -89,5 +91,5 @@ def save_montage(path: Path, pictures: Sequence[Image.Image]) -> None:
         montage.paste(picture, (index % columns * width, index // columns * height))
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Software", PREVIEW_MARK)
-    with replacing(path) as draft:
+    with replacing(path, overwrite) as draft:
         montage.save(draft, "PNG", pnginfo=notes, compress_level=1)

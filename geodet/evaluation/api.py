@@ -105,5 +105,5 @@ def evaluate(
     if report is not None:
         from geodet.evaluation.report import write_report  # matplotlib is slow to import
 
-        write_report(evaluation, Path(report))
+        write_report(evaluation, Path(report), overwrite=overwrite)
     return evaluation

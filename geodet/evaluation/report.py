@@ -27,6 +27,7 @@ def write_report(
     path: Path,
     losses: Sequence[float] = (),
     validations: Sequence[Mapping[str, float]] = (),
+    overwrite: bool = False,
 ) -> None:
     names, outcomes = evaluation.scores.names, outcomes_of(evaluation)
     commonest = sorted(evaluation.scores.classes.items(), key=lambda item: -item[1].labels)
@@ -51,7 +52,7 @@ def write_report(
             "Largest misses": _examples(misses, 1, names),
         },
     )
-    with replacing(path) as draft:
+    with replacing(path, overwrite) as draft:
         draft.write_text(page, "utf-8")
 
 

@@ -13,6 +13,7 @@ from pyproj.exceptions import ProjError
 from rasterio.io import DatasetReader
 from rasterio.transform import GCPTransformer, RPCTransformer
 
+from geodet.antimeridian import moved_near, repeated
 from geodet.arrays import Floats, Shapes
 from geodet.errors import InputError, UsageError, reason
 
@@ -86,13 +87,18 @@ def flipped(shapes: Any) -> Any:
 def shapes_to_pixels(shapes: "GeoSeries", placement: Placement | None, name: str) -> Shapes:
     """A GeoSeries as an array of shapes in the pixels of the image `name`.
 
-    Shapes with no CRS are taken to be in the image's own, or for a plain image `flipped`.
+    Shapes with no CRS are in degrees or the image's own, or for a plain image `flipped`.
     """
     if placement is None:
         if shapes.crs is not None and shapes.crs.geodetic_crs is not None:
             raise InputError(f"{name} is not georeferenced, so shapes on a map do not apply to it.")
         return np.asarray(flipped(shapes.to_numpy()))
-    if shapes.crs is not None and shapes.crs != placement.crs:
+    origin = placement.to_ground(np.zeros((1, 2)))[0]
+    if shapes.crs is None:
+        shapes = shapes.set_crs(
+            4326 if are_degrees(shapes, placement.crs, origin) else placement.crs
+        )
+    if shapes.crs != placement.crs:
         try:
             shapes = shapes.to_crs(placement.crs)
         except ProjError as error:
@@ -101,7 +107,9 @@ def shapes_to_pixels(shapes: "GeoSeries", placement: Placement | None, name: str
     # What lies far outside the image's projection has no finite coordinates in it.
     points, owners = shapely.get_coordinates(shapes.to_numpy(), return_index=True)
     lost = np.isin(np.arange(len(shapes)), owners[~np.isfinite(points).all(axis=1)])
-    in_pixels: Shapes = shapely.transform(shapes.mask(lost).to_numpy(), placement.to_pixels)
+    in_pixels: Shapes = shapely.transform(
+        moved_near(shapes.mask(lost), origin[0]), placement.to_pixels
+    )
     return in_pixels
 
 
@@ -111,6 +119,27 @@ def shapes_to_region(
     """The union of a GeoSeries of polygons, in the pixels of the image `name`."""
     in_pixels = shapes_to_pixels(shapes, placement, name)
     return shapely.union_all(shapely.make_valid(in_pixels, method="structure"))
+
+
+def region_on_map(shapes: "GeoSeries", crs: CRS, name: str) -> shapely.Geometry:
+    """The union of polygons in `crs`, for photos. Those with no CRS are in degrees, as GPS is."""
+    if shapes.crs is None:
+        shapes = shapes.set_crs(4326)
+    on_map = type(shapes)(shapes_to_pixels(shapes, Placement.identity(crs), name), crs=crs)
+    return shapely.union_all(shapely.make_valid(repeated(on_map), method="structure"))
+
+
+def are_degrees(shapes: "GeoSeries", crs: CRS, anchor: Floats | None) -> bool:
+    """Whether shapes with no CRS are longitudes and latitudes, and not in the projected `crs`.
+
+    They are if that puts them within a degree of `anchor`, a point in `crs`, where one is known.
+    """
+    if not crs.is_projected or not (np.abs(shapes.total_bounds) <= (360, 90, 360, 90)).all():
+        return False
+    if anchor is None:
+        return True
+    lon, lat = Transformer.from_crs(crs, 4326, always_xy=True).transform(*anchor)
+    return bool(shapely.dwithin(repeated(shapes.set_crs(4326)), shapely.Point(lon, lat), 1).any())
 
 
 def parse_crs(text: str | int | CRS | None, option: str) -> CRS | None:

@@ -19,11 +19,11 @@ _OBJECTS_ACROSS = 14
 _DASH_PX = 5
 
 
-def write_contact_sheet(dataset: Dataset, path: Path) -> None:
+def write_contact_sheet(dataset: Dataset, path: Path, overwrite: bool) -> None:
     """Pictures around objects that are spread evenly through the data set."""
     objects = [(s, centre) for s in dataset.scenes for centre in s.object_boxes.centres]
     picks = np.unique(np.linspace(0, len(objects) - 1, _PICTURES).astype(int))
-    save_montage(path, [_picture(*objects[pick], dataset.classes) for pick in picks])
+    save_montage(path, [_picture(*objects[pick], dataset.classes) for pick in picks], overwrite)
 
 
 def _picture(scene: Scene, centre: Floats, classes: Sequence[str]) -> Image.Image:

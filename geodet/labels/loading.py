@@ -17,7 +17,8 @@ from geodet.models.card import class_key
 from geodet.sources.finding import SourceLike
 from geodet.sources.objects import source_of
 from geodet.sources.source import ReadOptions
-from geodet.vector.reading import LayerLike, read_areas
+from geodet.vector.areas import read_areas
+from geodet.vector.reading import LayerLike
 
 log = logging.getLogger(__name__)
 

@@ -34,5 +34,5 @@ def export_onnx(model: Model, path: Path, overwrite: bool = False) -> None:
     check_target(path, overwrite)
     proto = onnx.load_from_string(model.graph)
     onnx.helper.set_model_props(proto, {_CARD_KEY: json.dumps(model.card.to_dict())})
-    with replacing(path) as draft:
+    with replacing(path, overwrite) as draft:
         draft.write_bytes(proto.SerializeToString())

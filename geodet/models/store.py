@@ -64,9 +64,9 @@ def model_for(model: str | Path | Model | None, classes: Sequence[str] | None) -
     )
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: Model, path: Path, overwrite: bool = False) -> None:
     contents = (json.dumps(model.card.to_dict(), indent=2).encode(), model.graph, model.weights)
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with replacing(path, overwrite) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in zip(_MEMBERS, contents, strict=True):
             archive.writestr(zipfile.ZipInfo(name), content)  # undated, so that builds repeat
 

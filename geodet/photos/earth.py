@@ -22,4 +22,6 @@ def to_degrees(origin: tuple[float, float], offsets: Floats) -> Floats:
     east, north = offsets.reshape(-1, 2).T
     lon, lat = np.broadcast_to(origin, (len(east), 2)).T
     ends = _GEOD.fwd(lon, lat, np.degrees(np.arctan2(east, north)), np.hypot(east, north))
-    return np.column_stack(ends[:2]).reshape(offsets.shape)
+    # Longitudes run on past 180, so that a shape across the antimeridian stays in one piece.
+    turns = np.round((lon - ends[0]) / 360)
+    return np.column_stack([ends[0] + 360 * turns, ends[1]]).reshape(offsets.shape)

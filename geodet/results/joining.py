@@ -12,7 +12,7 @@ from pyproj import CRS
 
 from geodet.arrays import Bools, Ints
 from geodet.errors import InputError
-from geodet.imagery.placement import Placement, flipped, shapes_to_region
+from geodet.imagery.placement import flipped, region_on_map
 from geodet.models.card import ClassInfo
 from geodet.results.mapping import map_features, pixel_features, pixel_table, to_crs
 from geodet.results.rasters import piece_together, raster_coverages
@@ -73,7 +73,7 @@ def _on_map(
 
     region, footprints = None, []
     if flights and aoi is not None:
-        region = shapes_to_region(aoi, Placement.identity(crs), _PHOTOS)
+        region = region_on_map(aoi, crs, _PHOTOS)
     for flight in flights:
         footprints.append(to_crs(flight.footprints(), crs, _PHOTOS))
         coverages.append(flight.coverage(footprints[-1], region))

@@ -12,6 +12,7 @@ import shapely
 from pyproj import CRS
 from pyproj.exceptions import ProjError
 
+from geodet.antimeridian import unwrapped
 from geodet.arrays import Shapes
 from geodet.boxes import Boxes, Detections
 from geodet.errors import InputError
@@ -98,9 +99,11 @@ def to_crs(shapes: Geo, crs: CRS, name: str) -> Geo:
     if shapes.crs == crs:
         return shapes
     try:
-        return shapes.to_crs(crs)
+        converted = shapes.to_crs(crs)
     except ProjError as error:
         raise InputError(f"Cannot convert {name} from {shapes.crs.name} to {crs.name}.") from error
+    whole = geopandas.GeoSeries(unwrapped(converted.geometry), converted.index, crs)
+    return whole if isinstance(shapes, geopandas.GeoSeries) else converted.set_geometry(whole)
 
 
 def _on_ground(image: ImageDetections) -> Boxes:

@@ -29,6 +29,8 @@ class Overlay:
         self._result, self._only_image = result, len(sources) == 1
         objects = result.objects
         self._in_pixels = objects.crs is None and not is_measured(objects)
+        # As in the CSV of a local site grid, which does not say what unit its x and y are in.
+        self._only_centres = objects.crs is None and (objects.geom_type == "Point").all()
         self._by_image: dict[str, geopandas.GeoDataFrame] = {}
         if has_pixel_boxes(objects):
             boxes = self._boxes_in_own_images()
@@ -40,7 +42,8 @@ class Overlay:
     def on(self, imagery: Imagery) -> geopandas.GeoDataFrame:
         """The rows that touch an image, with geometry in its pixels. They keep their index."""
         objects, raster = self._result.objects, imagery.raster
-        if has_pixel_boxes(objects) and (self._in_pixels or raster.placement is None):
+        by_name = self._in_pixels or self._only_centres or raster.placement is None
+        if has_pixel_boxes(objects) and by_name:
             if not self._in_pixels:
                 self._check_sightings(imagery)
             rows = self._by_image.get(raster.path, objects.iloc[:0])

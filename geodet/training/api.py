@@ -133,9 +133,9 @@ def _carry_out(
     with stages.prepare(plan, work) as sampler:
         network, history = stages.fit(plan, sampler, further, device, deadline, work, progress)
         model, evaluations = stages.finish(plan, network, sampler, further, device, deadline)
-    save_model(model, output)
+    save_model(model, output, overwrite)
     report = output.with_suffix(".html")
-    write_report(evaluations[-1], report, history.losses, history.validations)
+    write_report(evaluations[-1], report, history.losses, history.validations, overwrite)
     shutil.rmtree(work, ignore_errors=True)
     return Trained(model, evaluations, history, base_map50, report)
 

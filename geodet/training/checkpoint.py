@@ -45,7 +45,7 @@ class RunState:
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in moments.items()}
         notes = {"fingerprint": fingerprint, "history": json.dumps(asdict(self.history))}
-        with replacing(path) as draft:
+        with replacing(path, overwrite=True) as draft:
             draft.write_bytes(save({n: t.cpu().contiguous() for n, t in tensors.items()}, notes))
 
     def restore(self, path: Path, fingerprint: str) -> bool:

@@ -14,7 +14,7 @@ from geodet.labels.contact_sheet import write_contact_sheet
 from geodet.labels.dataset import SPLITS, Dataset, Problem
 from geodet.training.design import anchor_coverage
 from geodet.training.plan import TrainingOptions, plan_training
-from geodet.vector.writing import write_csv
+from geodet.vector.tables import write_csv
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ def summarise_labels(
     )
     summary = LabelSummary(_rows(dataset), text, coverage, dataset.problems)
     if csv:
-        with replacing(csv) as draft:
+        with replacing(csv, overwrite) as draft:
             write_csv(pandas.DataFrame(summary.rows), draft)
     if preview:
-        write_contact_sheet(dataset, preview)
+        write_contact_sheet(dataset, preview, overwrite)
     return summary
 
 

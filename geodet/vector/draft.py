@@ -6,8 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pandas
-import pyogrio
 
+from geodet.vector import geopackage
+from geodet.vector.companions import COMPANION_KEY
+from geodet.vector.gdal_files import write_layer
 from geodet.vector.style import STYLE_NAME, class_style, plain_style
 
 # The table as QGIS itself makes it, so that QGIS can save further styles there.
@@ -33,11 +35,6 @@ WHERE table_name = :layer AND geometry_type_name LIKE '%POLYGON'
 """
 
 
-def geometry_type(frame: pandas.DataFrame) -> str | None:
-    """Polygon where there is no feature to tell by; otherwise None, for pyogrio to work out."""
-    return "Polygon" if "geometry" in frame and frame.geometry.isna().all() else None
-
-
 def write_draft(
     draft: Path,
     layers: Mapping[str, pandas.DataFrame],
@@ -45,22 +42,34 @@ def write_draft(
     classes: Sequence[str],
     version: str,
 ) -> None:
-    """With `classes`, each layer of polygons gets a default style for QGIS."""
-    for name, frame in layers.items():
-        # Users' own tables may have a field called fid, which is not to become the key.
-        key = "geodet_fid" if "fid" in frame.columns.str.lower() else "fid"
-        pyogrio.write_dataframe(
-            frame,
-            draft,
-            name,
-            "GPKG",
-            geometry_type=geometry_type(frame),
-            layer_metadata=dict(metadata) or None,
-            dataset_options={"VERSION": version},
-            layer_options={"FID": key},
-        )
+    """Write a main layer, which comes first in `layers`, and its companions.
+
+    With `classes`, each layer of polygons gets a default style for QGIS.
+    """
+    main, *companions = layers
+    _write_layer(draft, main, layers[main], metadata, version)
+    for name in companions:
+        single = draft.with_suffix(".companion")
+        _write_layer(single, name, layers[name], {**metadata, COMPANION_KEY: main}, version)
+        geopackage.append(single, draft, name)
     if classes:
         _add_styles(draft, layers, classes)
+
+
+def _write_layer(
+    path: Path, name: str, frame: pandas.DataFrame, metadata: Mapping[str, str], version: str
+) -> None:
+    # Users' own tables may have a field called fid, which is not to become the key.
+    key = "geodet_fid" if "fid" in frame.columns.str.lower() else "fid"
+    write_layer(
+        frame,
+        path,
+        name,
+        "GPKG",
+        layer_metadata=dict(metadata) or None,
+        dataset_options={"VERSION": version},
+        layer_options={"FID": key},
+    )
 
 
 def _add_styles(

@@ -13,7 +13,7 @@ import geodet
 from geodet.photos.flight import Flight
 from geodet.photos.links import neighbours
 from geodet.photos.reading import read_photo
-from geodet.vector.reading import COMPANIONS
+from geodet.vector.companions import COMPANIONS
 from tests.helpers import PIXELS, UTM, real_data, write_raster
 from tests.photos.car_park import CARS, car_park, errors_m
 from tests.photos.simulator import NOON, Shot, as_tagged, fly, lawnmower

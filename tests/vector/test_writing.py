@@ -128,7 +128,7 @@ def test_a_new_layer_has_the_index_triggers_of_the_files_version(version, ortho,
 
 
 def test_a_locked_geopackage_is_refused(project, ortho, blobs, monkeypatch):
-    monkeypatch.setattr(geopackage, "_LOCK_WAIT_S", 0.05)
+    monkeypatch.setattr(geopackage, "_CHECK_WAIT_S", 0.05)
     with closing(sqlite3.connect(project, isolation_level=None)) as holder:
         holder.execute("BEGIN EXCLUSIVE")
         with pytest.raises(OutputError, match="locked"):
@@ -157,8 +157,8 @@ if fate == "full disk":
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 else:
-    copy = geopackage._copy
-    geopackage._copy = lambda *both: (copy(*both), os.kill(os.getpid(), int(fate)))
+    copy = geopackage.copy_layer
+    geopackage.copy_layer = lambda *both: (copy(*both), os.kill(os.getpid(), int(fate)))
 writing.Target.of(path, overwrite=True).write(frame)
 """
 
