@@ -97,7 +97,7 @@ def _centres(objects: geopandas.GeoSeries, zones: geopandas.GeoSeries) -> geopan
     if centres.crs is None:
         if on_earth(zones):
             raise InputError(
-                "The detections are in pixels or have no CRS, so zones on a map do not apply to them."
+                "The detections are in pixels or have no CRS, so zones on a map do not apply."
             )
         return centres.to_numpy()
     return to_crs(centres, zones.crs, "the detections").to_numpy()

@@ -49,7 +49,8 @@ class Destination:
                 raise UsageError(message, "crs")
             # The search reports a source that cannot be opened.
             with suppress(InputError), sources[0].open() as first:
-                self.target.check_crs(first.raster.placement and first.raster.placement.crs)
+                if placement := first.raster.placement:
+                    self.target.check_crs(placement.crs)
 
     def write(self, batch: Batch, names: Sequence[str]) -> None:
         """`names` are those of the model's classes."""

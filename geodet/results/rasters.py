@@ -10,6 +10,7 @@ import shapely
 from pyproj import CRS
 
 from geodet.arrays import Ints
+from geodet.imagery.placement import shapes_to_pixels
 from geodet.models.card import ClassInfo
 from geodet.results.mapping import map_features, to_crs
 from geodet.results.scanned import Scanned
@@ -54,9 +55,8 @@ def piece_together(
         if len(own_pieces := pieces[counted.groups[row]]) == 1:
             continue
         raster = rasters[owners[row]]
-        assert raster.placement is not None
-        shapes = to_crs(boxes.geometry.iloc[own_pieces], raster.placement.crs, raster.name)
-        points = raster.placement.to_pixels(shapely.get_coordinates(shapes))
+        shapes = shapes_to_pixels(boxes.geometry.iloc[own_pieces], raster.placement, raster.name)
+        points = shapely.get_coordinates(shapes)
         largest = raster.detections[[row - np.searchsorted(owners, owners[row])]]
         whole = largest.with_boxes(largest.boxes.stretched_over(points))
         rows.append(row)

@@ -15,6 +15,7 @@ import numpy as np
 import pandas
 import shapely
 
+from geodet.antimeridian import moved_near
 from geodet.arrays import Bools, Floats, Ints, Shapes
 from geodet.boxes import Boxes, intersection, iou, pairs_between
 from geodet.boxes.grouping import Groups
@@ -63,10 +64,13 @@ def count_once(
     if len(coverages) == 1 or boxes.empty:
         rows = np.arange(len(boxes))
         return Counted(rows, rows, np.zeros(len(boxes), bool))
+    x = boxes.geometry.iloc[0].bounds[0]  # all on one side of the antimeridian
+    shapes = moved_near(boxes.geometry, x)
+    grounds = moved_near(geopandas.GeoSeries(grounds, crs=boxes.crs), x)
     ranks = _ranks(coverages)
     _mention_overlaps(coverages, grounds, ranks)
 
-    corners = shapely.get_coordinates(boxes.geometry).reshape(-1, 5, 2)[:, :4]
+    corners = shapely.get_coordinates(shapes).reshape(-1, 5, 2)[:, :4]
     origin = corners[0, 0]
     units_m = ground_lengths(boxes.crs, np.array([origin] * 2), origin + 1e-4 * np.eye(2)) * 1e4
     site = _Site(

@@ -113,11 +113,16 @@ def train(
     mention_problems(dataset)
     plan = plan_training(dataset, output.stem, options, base)
     deadline = math.inf if minutes is None else started + 60 * minutes
-    return _carry_out(plan, output, choose_device(device), deadline, progress)
+    return _carry_out(plan, output, overwrite, choose_device(device), deadline, progress)
 
 
 def _carry_out(
-    plan: TrainingPlan, output: Path, device: str, deadline: float, progress: bool | None
+    plan: TrainingPlan,
+    output: Path,
+    overwrite: bool,
+    device: str,
+    deadline: float,
+    progress: bool | None,
 ) -> Trained:
     from geodet.evaluation.report import write_report
     from geodet.training import stages

@@ -22,6 +22,7 @@ LOCAL = 'LOCAL_CS["Site grid",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northin
 FIJI = "EPSG:32760"
 LAT = -16.8
 X, Y = Transformer.from_crs(4326, FIJI, always_xy=True).transform(180, LAT)
+ZONE = geopandas.GeoSeries([shapely.box(X - 5, Y - 40, X + 15, Y + 10)], crs=FIJI)
 DEGREES_A_METRE = np.array([1 / 106_600, 1 / 110_670])
 
 
@@ -77,7 +78,7 @@ def astride(request, tmp_path):
 @pytest.fixture(params=["UTM", "jumping", "jumping Mercator", "past 180", "before -180", "cut"])
 def zone(request, tmp_path):
     """20 by 50 m around the two eastern cars, in each of the ways that it may be stored."""
-    shapes = geopandas.GeoSeries([shapely.box(X - 5, Y - 40, X + 15, Y + 10)], crs=FIJI)
+    shapes = ZONE
     path = tmp_path / "zone.gpkg"
     if request.param != "UTM":
         shapes = shapes.to_crs(3857 if "Mercator" in request.param else 4326)
@@ -124,11 +125,11 @@ def test_a_zone_round_the_whole_world_is_not_taken_to_cross(ortho, tmp_path, blo
 
 
 @pytest.mark.parametrize("crs", [4326, 3857])
-def test_overlapping_rasters_count_once_in_a_crs_with_a_seam(crs, astride, zone, tmp_path, blobs):
+def test_overlapping_rasters_count_once_in_a_crs_with_a_seam(crs, astride, tmp_path, blobs):
     twin = shutil.copy(astride, tmp_path / "twin.tif")
     found = geodet.detect([astride, twin], model=blobs, crs=crs)
     assert len(found) == 3
-    table = geodet.count(found, zone, classes="car")
+    table = geodet.count(found, ZONE, classes="car")
     assert table["count"].tolist() == [2]
     assert table.searched_share[0] == pytest.approx(0.38, abs=0.02)
 
