@@ -60,8 +60,8 @@ def _likely_crs(shapes: geopandas.GeoSeries, ground: geopandas.GeoSeries, name: 
         return CRS(4326)
     if len(points) and shapes.notna().any() and not _is_near(shapes.set_crs(crs), points):
         raise InputError(
-            f"{name} has no CRS, and its shapes lie far from the detections both in degrees and "
-            f"in {crs.name}. Assign it its CRS in a GIS, and save it as a GeoPackage."
+            f"{name} has no CRS, and read in degrees or in the detections' CRS its shapes lie far "
+            "from them. Assign it its CRS in a GIS, and save it as a GeoPackage."
         )
     return crs
 

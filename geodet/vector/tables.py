@@ -1,5 +1,6 @@
 """CSV files, written for spreadsheets and read as spreadsheets save them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from geodet.vector.reading import input_errors
 # Where text needs an apostrophe, for a spreadsheet not to run it.
 _FORMULA_START = r"(?=[=+\-@\t\r])"
 _SEPARATORS = ",;\t|"
-_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
+# A space before three digits, or a point or comma that the other of the two follows.
+_SURE_THOUSANDS_MARK = re.compile(r"\s(?=\d{3})|,(?=\d{3}[\d,]*\.)|\.(?=\d{3}[\d.]*,)")
+_MAYBE_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 
 
 def read_csv(path: Path) -> pandas.DataFrame:
@@ -78,8 +81,9 @@ def numbers(
         values = column.astype(float)
     else:
         text = column.fillna("").astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
+        text = text.str.replace(_SURE_THOUSANDS_MARK, "", regex=True)
         commas = text.str.contains(",", regex=False)
-        if high >= 1000 and text[commas].str.fullmatch(_THOUSANDS).all():
+        if high >= 1000 and text[commas].str.fullmatch(_MAYBE_THOUSANDS).all():
             refuse(commas, "whose comma may mark decimals or thousands. Save it with a point only")
         digits = text.str.removesuffix("%").str.strip().str.replace(",", ".")
         values = pandas.to_numeric(digits, "coerce").astype(float)

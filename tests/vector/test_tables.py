@@ -9,6 +9,7 @@ import shapely
 
 import geodet
 from geodet.errors import InputError
+from geodet.vector.tables import numbers
 from tests.helpers import UTM
 
 ZONES = geopandas.GeoDataFrame(
@@ -70,6 +71,11 @@ def test_what_is_unclear_is_named(message, table, tmp_path):
 def test_another_encoding_is_named(encoding, table, tmp_path):
     with pytest.raises(InputError, match="Save it as UTF-8"):
         count(csv(table.assign(source="Straße.tif")), tmp_path, encoding)
+
+
+def test_thousands_are_read_where_their_mark_is_sure():
+    column = pandas.Series(["1,090.5", "1.090,5", "1\xa0090,5", "1090,5", "1,001,090.5"])
+    assert numbers(column, "a.csv").tolist() == [1090.5] * 4 + [1_001_090.5]
 
 
 def test_a_layers_fields_may_be_re_cased_or_text(table, tmp_path):
