@@ -127,6 +127,10 @@ def tally(
             "a count of 0 too. A GeoPackage from this version of geodet detect records it.",
             result.name,
         )
+    if shapeless := len(result.unlocated):
+        log.warning(
+            "%s has boxes with no position, which are not counted: %d.", result.name, shapeless
+        )
     table = count_table(areas, pandas.DataFrame(grid, columns=names), shares)
     if target:
         target.write(table)

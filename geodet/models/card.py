@@ -1,6 +1,7 @@
 """What a model says about itself."""
 
 import json
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
@@ -21,7 +22,7 @@ _ROUND_NOUNS = ("tree", "palm", "crown", "shrub", "bush")
 
 def class_key(name: str) -> str:
     """The form in which class names are compared: "Oak" and "oak " are one class."""
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def _forms(name: str) -> set[str]:

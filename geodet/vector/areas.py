@@ -100,5 +100,7 @@ def _mention_left_out(layer: geopandas.GeoDataFrame, left_out: Any, name: str) -
         if len(numbers) > _MOST_LISTED:
             listed += f" and {len(numbers) - _MOST_LISTED} more"
         log.warning(
-            "%s: left out feature %s. Only polygons and closed lines are areas.", name, listed
+            "%s: left out feature %s. Only intact polygons and closed lines are areas.",
+            name,
+            listed,
         )

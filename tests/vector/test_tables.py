@@ -73,6 +73,18 @@ def test_another_encoding_is_named(encoding, table, tmp_path):
         count(csv(table.assign(source="Straße.tif")), tmp_path, encoding)
 
 
+def test_a_row_with_no_position_is_mentioned(table, tmp_path, caplog):
+    table.loc[table.index[-1], ["lon", "lat"]] = None
+    assert count(csv(table), tmp_path) == [1, 0]
+    assert "no position, which are not counted: 1." in caplog.text
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(table, tmp_path):
+    table["class"] = ["caf\u00e9", "cafe\u0301", "caf\u00e9"]
+    (path := tmp_path / "a.csv").write_text(csv(table), "utf-8")
+    assert geodet.count(path, ZONES)["count"].tolist() == [2, 1]
+
+
 def test_thousands_are_read_where_their_mark_is_sure():
     column = pandas.Series(["1,090.5", "1.090,5", "1\xa0090,5", "1090,5", "1,001,090.5"])
     assert numbers(column, "a.csv").tolist() == [1090.5] * 4 + [1_001_090.5]
