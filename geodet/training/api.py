@@ -113,11 +113,16 @@ def train(
     mention_problems(dataset)
     plan = plan_training(dataset, output.stem, options, base)
     deadline = math.inf if minutes is None else started + 60 * minutes
-    return _carry_out(plan, output, choose_device(device), deadline, progress)
+    return _carry_out(plan, output, overwrite, choose_device(device), deadline, progress)
 
 
 def _carry_out(
-    plan: TrainingPlan, output: Path, device: str, deadline: float, progress: bool | None
+    plan: TrainingPlan,
+    output: Path,
+    overwrite: bool,
+    device: str,
+    deadline: float,
+    progress: bool | None,
 ) -> Trained:
     from geodet.evaluation.report import write_report
     from geodet.training import stages
@@ -133,9 +138,9 @@ def _carry_out(
     with stages.prepare(plan, work) as sampler:
         network, history = stages.fit(plan, sampler, further, device, deadline, work, progress)
         model, evaluations = stages.finish(plan, network, sampler, further, device, deadline)
-    save_model(model, output)
+    save_model(model, output, overwrite)
     report = output.with_suffix(".html")
-    write_report(evaluations[-1], report, history.losses, history.validations)
+    write_report(evaluations[-1], report, history.losses, history.validations, overwrite)
     shutil.rmtree(work, ignore_errors=True)
     return Trained(model, evaluations, history, base_map50, report)
 
