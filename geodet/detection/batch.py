@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,7 @@ from geodet.results.record import Record
 from geodet.results.result import Result
 from geodet.results.scanned import Scanned
 from geodet.sources.finding import Skipped
-from geodet.sources.source import Source
+from geodet.sources.source import Scale, Source
 
 if TYPE_CHECKING:
     from geodet.results.photos import PlacedFlight
@@ -91,8 +91,9 @@ def search_sources(
         if errors := _errors(outcomes):
             raise errors[0] if len(errors) == 1 else SourcesError(errors)
         raise InputError("The area of $aoi does not touch the imagery.", "aoi")
-    flights = _place_photos(search, scanned, journal, part_of(progress, matching))
-    return _finished(search, outcomes, scanned, flights)
+    flights, failed = _place_photos(search, scanned, journal, part_of(progress, matching))
+    batch = _finished(search, outcomes, scanned, flights)
+    return replace(batch, outcomes=[failed.get(each.source.path, each) for each in batch.outcomes])
 
 
 @contextmanager
@@ -140,16 +141,28 @@ def _outcome(
 
 def _place_photos(
     search: Search, scanned: list[Scanned], journal: Journal | None, progress: Progress
-) -> list["PlacedFlight"]:
+) -> tuple[list["PlacedFlight"], dict[str, Failed]]:
+    """The flights and, by path, the photos that could not be searched at their true scale."""
+    failed: dict[str, Failed] = {}
     if not any(each.photo and not each.unplaced for each in scanned):
-        return []
+        return [], failed
     from geodet.photos.keypoints import Keypoints
     from geodet.results.photos import place_photos
 
     def keypoints(photo: Scanned) -> Keypoints:
         return journal.keypoints(photo.source) if journal else Keypoints()
 
-    return place_photos(scanned, keypoints, search.thresholds, search.scanner.workers, progress)
+    def rescan(photo: Scanned, scale: Scale | None) -> Scanned | None:
+        try:
+            with photo.source.open() as imagery:
+                scale, result, _ = search.rescan(imagery, scale)
+        except InputError as error:
+            failed[photo.source.path] = Failed(photo.source, error)
+            return None
+        return replace(photo, detections=result.detections, scale=scale)
+
+    workers = search.scanner.workers
+    return place_photos(scanned, keypoints, rescan, search.thresholds, workers, progress), failed
 
 
 def _finished(

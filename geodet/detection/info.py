@@ -65,6 +65,8 @@ def _photo_facts(photo: "Photo") -> dict[str, Any]:
     lon, lat = photo.lon_lat or (None, None)
     yaw, pitch, roll, gimbal = photo.attitude or (None,) * 4
     placeable = "yes" if photo.attitude else "only if overlapping photos give it a heading"
+    if photo.doubt:
+        placeable = "only if another photo matches it"
     return {
         "camera": photo.camera or None,
         "taken": photo.taken and photo.taken.isoformat(" "),

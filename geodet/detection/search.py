@@ -48,7 +48,7 @@ class Search:
 
     def view(self, imagery: Imagery) -> tuple[Scale, View]:
         """The imagery's scale, and the imagery as the model is to see it."""
-        scale = find_scale(imagery, self.scanner)
+        scale = self._until_matched(imagery) or find_scale(imagery, self.scanner)
         return scale, view_for(imagery.raster, self.scanner.card, scale.gsd_cm)
 
     def region(self, imagery: Imagery) -> shapely.Geometry | None:
@@ -72,6 +72,21 @@ class Search:
         from geodet.photos.keypoints import find_keypoints
 
         return SourceScan(scale, result, find_keypoints(imagery.raster, view.level))
+
+    def rescan(self, imagery: Imagery, scale: Scale | None) -> SourceScan:
+        """Search the whole of a photo again, at `scale` or else at an estimate."""
+        scale = scale or find_scale(imagery, self.scanner)
+        view = view_for(imagery.raster, self.scanner.card, scale.gsd_cm)
+        return SourceScan(scale, self.scanner.scan(view, self.thresholds, self.nms_iou))
+
+    def _until_matched(self, imagery: Imagery) -> Scale | None:
+        """A first scale for a cropped photo, whose true one the other photos will tell."""
+        photo, preferred = imagery.photo, self.scanner.card.gsd_cm
+        if imagery.scale or not self.keypoints or photo is None or photo.obstacle or not preferred:
+            return None
+        assert photo.height_m is not None
+        gsd_cm = min(*photo.gsd_cm_at(photo.height_m), preferred)
+        return Scale((gsd_cm, gsd_cm), "guess")
 
     @cached_property
     def _aoi_in_degrees(self) -> shapely.Geometry:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import bsr_array
 from scipy.sparse.linalg import cg
+from scipy.spatial import KDTree
 
 from geodet.arrays import Bools, Floats, Ints
-from geodet.photos.flight import Flight, connected
+from geodet.photos.flight import GIMBAL_TILT_ERROR, Flight, connected
 from geodet.photos.headings import find_turns, north_weights
 from geodet.photos.links import Links
+from geodet.photos.photo import heading
 from geodet.photos.terrain import Terrain
 from geodet.photos.ties import (
     GROUND,
@@ -45,19 +47,19 @@ class Cameras:
     rotations: Floats
     levels: Floats
     """Of the ground that each photo shows."""
-    turns: Floats
-    """Radians anticlockwise from the tags' heading."""
     blocks: Ints
     """The same number for photos that a chain of links joins."""
     links: Ints
     """How many photos each was matched with."""
     heading_errors: Floats
     """In radians; infinite if there is nothing to tell the heading by."""
+    placed: Bools
     terrain: Terrain
 
     @property
-    def placed(self) -> Bools:
-        return self.heading_errors < _MOST_HEADING_ERROR
+    def heights(self) -> Floats:
+        """Above the ground that each photo shows."""
+        return self.positions[:, 2] - self.levels
 
 
 def adjust(flight: Flight, links: Links) -> Cameras:
@@ -68,21 +70,45 @@ def adjust(flight: Flight, links: Links) -> Cameras:
         links = links[sound]
         poses = _solve(flight, links)
     blocks = connected(len(flight), links.pairs)
+    link_counts = np.bincount(links.pairs.ravel(), minlength=len(flight))
     turns = _wrapped(poses[:, TURN])
+    _follow_linked(flight, poses, link_counts > 0)
     believed = flight.has_heading & (np.abs(turns) < _WRONG_TAG * _YAW_ERROR)
+    # Views of the horizon from one spot match each other, which says nothing of where they look.
+    believed &= (link_counts == 0) | [not photo.is_scenic for photo in flight.photos]
     sureness = np.bincount(blocks, believed / _YAW_ERROR**2)
-    np.add.at(sureness, blocks[links.pairs[:, 0]], north_weights(flight, links))
+    # The ties have settled how linked photos are tilted against each other.
+    np.add.at(sureness, blocks[links.pairs[:, 0]], north_weights(flight, links, GIMBAL_TILT_ERROR))
+    heading_errors = 1 / np.sqrt(sureness[blocks].clip(min=1e-12))
     points = [tie_points(poses[some.pairs], some.rays) for some in in_batches(links)]
     return Cameras(
         poses[:, POSITION],
         corrections(poses) @ flight.rotations,
         poses[:, GROUND],
-        turns,
         blocks,
-        np.bincount(links.pairs.ravel(), minlength=len(flight)),
-        1 / np.sqrt(sureness[blocks].clip(min=1e-12)),
+        link_counts,
+        heading_errors,
+        heading_errors < _MOST_HEADING_ERROR,
         Terrain(np.concatenate([np.empty((0, 3)), *(each.reshape(-1, 3) for each in points)])),
     )
+
+
+def _follow_linked(flight: Flight, poses: Floats, linked: Bools) -> None:
+    """Give each unlinked photo the ground level of the nearest linked ones, and their turn if the
+    photos next to it on its flight line all had their yaw tags wrong alike."""
+    rows = np.flatnonzero(linked)
+    if not len(rows):
+        return
+    tree, headings = KDTree(flight.positions[rows, :2]), np.radians(heading(flight.rotations))
+    for row in np.flatnonzero(~linked):
+        level = poses[rows[tree.query(flight.positions[row, :2])[1]], GROUND]
+        poses[row, GROUND] = min(level, 0.8 * flight.heights[row])
+        apart = np.abs(_wrapped(headings - headings[row])) > _WRONG_TAG * _YAW_ERROR
+        lines = np.cumsum(apart)
+        line = rows[(lines[rows] == lines[row]) & ~apart[rows]]
+        turn = np.exp(1j * poses[line, TURN]).sum()
+        if len(line) > 1 and abs(turn) > 0.9 * len(line):
+            poses[row, TURN] = np.angle(turn)
 
 
 def _are_sound(flight: Flight, poses: Floats, links: Links) -> Bools:

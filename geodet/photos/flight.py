@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import compress
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -15,8 +14,9 @@ from geodet.photos.earth import RADIUS_M, to_degrees, to_offsets
 from geodet.photos.photo import Photo
 
 _SITE_M = 5000
-_MINUTE, _OVER_MIDNIGHT = timedelta(minutes=1), timedelta(hours=1)
-_GIMBAL_TILT_ERROR, _AIRFRAME_TILT_ERROR, _UNKNOWN_TILT_ERROR = np.radians([1.5, 5, 10])
+GIMBAL_TILT_ERROR, _AIRFRAME_TILT_ERROR, _UNKNOWN_TILT_ERROR = np.radians([1.5, 5, 10])
+_ROUGH_POSITION_ERROR = 0.15
+"""As a share of the height, for a photo that is cropped off centre or was placed by a match."""
 
 
 class Flight:
@@ -30,34 +30,39 @@ class Flight:
         self.heights: Floats = np.array([photo.height_m for photo in every], float)
         self.positions: Floats = np.column_stack([to_offsets(self._origin, lon_lat), self.heights])
         self.rotations: Floats = np.array([photo.rotation for photo in every])
-        self.gps_errors: Floats = np.array([photo.gps_error_m for photo in every])
+        self.gps_errors: Floats = np.array([_position_error(photo) for photo in every])
         self.has_heading = np.array([photo.attitude is not None for photo in every])
         self.tilt_errors: Floats = np.array([_tilt_error(photo) for photo in every])
-        self.minutes: Floats = np.array([(_when(p) - _when(every[0])) / _MINUTE for p in every])
+        times = [photo.taken for photo in every if photo.taken]
+        self.taken = min(times, default=None)
+        """When the flight began; None if no photo records a time."""
+        self.minutes: Floats = np.array(
+            [(p.taken - times[0]).total_seconds() / 60 if p.taken else np.nan for p in every]
+        )
 
     def __len__(self) -> int:
         return len(self.photos)
+
+    def distance_m(self, pair: Ints) -> float:
+        """Between two cameras, over the ground."""
+        return math.dist(*self.positions[pair, :2])
+
+    def to_offsets(self, lon_lat: Floats) -> Floats:
+        """From (n, 2) longitudes and latitudes to east and north."""
+        return to_offsets(self._origin, lon_lat)
 
     def to_degrees(self, points: Floats) -> Floats:
         """From (..., 2) east and north to longitude and latitude."""
         return to_degrees(self._origin, points)
 
 
-def split_flights(photos: Mapping[int, Photo]) -> list[Flight]:
-    """By day, and then by site. A flight that runs on past midnight stays whole."""
-    order = sorted(photos, key=lambda key: _when(photos[key]))
-    days = [order[:1]] if order else []
-    for before, key in pairwise(order):
-        last, now = _when(photos[before]), _when(photos[key])
-        if now.date() != last.date() and now - last > _OVER_MIDNIGHT:
-            days.append([])
-        days[-1].append(key)
-    flights = []
-    for day in days:
-        sites = _sites(np.array([photos[key].lon_lat for key in day]))
-        for site in np.unique(sites):
-            flights.append(Flight({day[i]: photos[day[i]] for i in np.flatnonzero(sites == site)}))
-    return flights
+def split_sites(day: Mapping[int, Photo]) -> list[Flight]:
+    """A flight for each site among one day's photos, in the order of their first files."""
+    sites = _sites(np.array([photo.lon_lat for photo in day.values()]))
+    return [
+        Flight({key: day[key] for key in compress(day, sites == site)})
+        for site in dict.fromkeys(sites.tolist())
+    ]
 
 
 def connected(count: int, pairs: Ints) -> Ints:
@@ -75,11 +80,14 @@ def _sites(lon_lat: Floats) -> Ints:
     return connected(len(cells), touching)[cell_of.ravel()]
 
 
-def _when(photo: Photo) -> datetime:
-    return photo.taken or datetime.min
+def _position_error(photo: Photo) -> float:
+    assert photo.lens is not None and photo.height_m is not None
+    if photo.relocated or photo.lens.cropped:
+        return max(photo.gps_error_m, _ROUGH_POSITION_ERROR * photo.height_m)
+    return photo.gps_error_m
 
 
 def _tilt_error(photo: Photo) -> float:
-    if photo.attitude is None:
+    if photo.attitude is None or photo.matched_attitude:
         return float(_UNKNOWN_TILT_ERROR)
-    return float(_GIMBAL_TILT_ERROR if photo.attitude.gimbal else _AIRFRAME_TILT_ERROR)
+    return float(GIMBAL_TILT_ERROR if photo.attitude.gimbal else _AIRFRAME_TILT_ERROR)

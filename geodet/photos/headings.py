@@ -17,11 +17,11 @@ _TURN_ERROR = 0.04
 _ROUNDS = 4
 
 
-def north_weights(flight: Flight, links: Links) -> Floats:
+def north_weights(flight: Flight, links: Links, tilt_errors: Floats | float) -> Floats:
     """How well each link shows north: 1 over its variance, in radians."""
     first, second = links.pairs.T
     by_gps = np.hypot(*(flight.positions[second, :2] - flight.positions[first, :2]).T)
-    variances = flight.gps_errors**2 + (flight.tilt_errors * flight.heights) ** 2
+    variances = flight.gps_errors**2 + (tilt_errors * flight.heights) ** 2
     length = np.minimum(by_gps, np.hypot(*links.baselines.T))
     weights: Floats = length**2 / (variances[first] + variances[second])
     return weights
@@ -35,7 +35,7 @@ def find_turns(flight: Flight, links: Links) -> Floats:
     # A tag gets a small vote, which decides only where the camera has hardly moved.
     votes = np.where(flight.has_heading, 1, 1e-6)
     weights, targets = votes.copy(), votes.astype(complex)
-    np.add.at(weights, first, sureness := north_weights(flight, links))
+    np.add.at(weights, first, sureness := north_weights(flight, links, flight.tilt_errors))
     np.add.at(targets, first, sureness * north)
 
     rows = np.tile(np.arange(len(links)), 2)

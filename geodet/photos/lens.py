@@ -16,6 +16,8 @@ class Lens:
     centre: tuple[float, float]
     distortion: tuple[float, ...] = ()
     """Brown's k1, k2, p1, p2 and k3, if they are known."""
+    cropped: bool = False
+    """Whether the frame is an unknown part of the one shot, which makes the rest a guess."""
 
     def rays(self, pixels: Floats) -> Floats:
         """From (..., 2) pixels to (..., 3) directions in the camera's axes, 1 forward."""

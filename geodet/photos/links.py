@@ -1,33 +1,36 @@
 """Which photos overlap, and the spots of ground that tie them together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from geodet.arrays import Bools, Floats, Ints, Pixels
+from geodet.arrays import Floats, Ints, Table
 from geodet.parallel import map_ahead
 from geodet.photos.flight import Flight
 from geodet.photos.keypoints import Keypoints, match, spread_out
+from geodet.photos.lens import Lens
+from geodet.photos.photo import Photo
 from geodet.photos.rays import is_steep, reach
+from geodet.progress import Progress, no_progress
 
 TIES = 32
-_LEAST_SPOTS = 10
+LEAST_SPOTS = 10
 _CANDIDATES = 48
 _SECTORS = 8
-_STILL = 0.005  # radians
-_PARALLAX = 0.04
+_STILL = 0.005  # as a share of the frame's width
+PARALLAX = 0.04
 """How far relief may move a tie from where level ground would have it, as a share of the height."""
 
 
 @dataclass(frozen=True)
-class Links:
-    """One row a pair of photos that match. Points on the ground are complex: east + north j."""
+class Links(Table):
+    """One row a pair of photos that match."""
 
     pairs: Ints
     rays: Floats
@@ -39,11 +42,13 @@ class Links:
     baselines: Floats
     """East and north from the first camera to the second, as the first photo shows it."""
 
-    def __len__(self) -> int:
-        return len(self.pairs)
-
-    def __getitem__(self, rows: Bools | slice) -> Self:
-        return type(self)(*(column[rows] for column in vars(self).values()))
+    @classmethod
+    def of(cls, rows: Sequence[tuple[object, ...]] = ()) -> Self:
+        """From a tuple of the fields for each link."""
+        if rows:
+            return cls(*map(np.array, zip(*rows, strict=True)))
+        empty = np.empty(0)
+        return cls(np.empty((0, 2), int), np.empty((0, 2, TIES, 3)), empty, empty, np.empty((0, 2)))
 
 
 def neighbours(flight: Flight) -> Ints:
@@ -68,68 +73,86 @@ def neighbours(flight: Flight) -> Ints:
     return np.array(sorted(pairs), int).reshape(-1, 2)
 
 
-def find_links(
-    flight: Flight,
-    keypoints: Callable[[int], Keypoints],
-    workers: int,
-    progress: Callable[[float], object],
-) -> Links:
-    """`keypoints` loads those of a photo by its key. Only a few photos' are held at a time."""
-
-    @lru_cache(4 * workers + 2 * _SECTORS)
-    def spots(index: int) -> tuple[Floats, Pixels]:
-        found, photo = keypoints(flight.keys[index]), flight.photos[index]
-        assert photo.lens is not None
-        rays = photo.lens.rays(found.pixels) @ photo.rotation.T
-        return rays[is_steep(rays)].astype(np.float32), found.descriptors[is_steep(rays)]
-
-    def link(pair: Ints) -> tuple[Ints, Floats, float, float, Floats] | None:
-        (first, first_looks), (second, second_looks) = map(spots, pair.tolist())
-        in_first, in_second = match(first_looks, second_looks)
-        return _fit(flight, pair, np.stack([first[in_first], second[in_second]]))
-
-    pairs, rows = neighbours(flight), []
-    with ThreadPoolExecutor(workers, thread_name_prefix="geodet-links") as pool:
-        for row in map_ahead(pool, link, pairs, ahead=4 * workers):
-            rows += [row] if row else []
-            progress(1 / len(pairs))
-    if not rows:
-        return Links(
-            pairs[:0], np.empty((0, 2, TIES, 3)), np.empty(0), np.empty(0), pairs[:0] * 1.0
-        )
-    return Links(*map(np.array, zip(*rows, strict=True)))
+class _Link(NamedTuple):
+    rays: Floats
+    weight: float
+    turn: float
+    baseline: Floats
 
 
-def _fit(
-    flight: Flight, pair: Ints, rays: Floats
-) -> tuple[Ints, Floats, float, float, Floats] | None:
-    """A row of `Links`, if enough matches agree on one turn and shift that GPS allows."""
-    by_gps = np.hypot(*np.subtract(*flight.positions[pair, :2]))
-    gps_error = np.hypot(*flight.gps_errors[pair])
-    if by_gps > gps_error:
+class Matcher:
+    """Matches photos. `keypoints` loads a photo's by its key; only a few are held at a time."""
+
+    def __init__(self, keypoints: Callable[[int], Keypoints], workers: int) -> None:
+        self._load = keypoints
+        self._workers = workers
+        self._rays = lru_cache(4 * workers + 2 * _SECTORS)(self._load_rays)
+        self._tried: dict[tuple[Photo, Photo], _Link | None] = {}
+
+    def matches(
+        self, first: tuple[int, Photo], second: tuple[int, Photo], hovering: bool = False
+    ) -> Floats:
+        """(2, n, 3): rays, in either camera's axes, to what looks alike in two keyed photos."""
+        (rays_a, a), (rays_b, b) = (self._rays(key, photo.lens) for key, photo in (first, second))
+        in_a, in_b = match(a.descriptors, b.descriptors)
+        assert first[1].lens is not None
+        still = np.hypot(*(a.pixels[in_a] - b.pixels[in_b]).T) < _STILL * first[1].lens.size[0]
         # What keeps its place in the frame is a propeller guard, a date stamp or dirt.
-        moved = np.linalg.norm(np.subtract(*(rays @ flight.rotations[pair])), axis=1)
-        rays = rays.compress(moved > _STILL, axis=1)
-    if rays.shape[1] < _LEAST_SPOTS:
+        if not hovering:
+            in_a, in_b = in_a[~still], in_b[~still]
+        return np.stack([rays_a[in_a], rays_b[in_b]])
+
+    def links(self, flight: Flight, progress: Progress = no_progress) -> Links:
+        """The links between `neighbours`. A pair is matched again only if its tags have changed."""
+
+        def link(pair: Ints) -> _Link | None:
+            first, second = ((flight.keys[index], flight.photos[index]) for index in pair)
+            if (photos := (first[1], second[1])) not in self._tried:
+                hovering = flight.distance_m(pair) <= np.hypot(*flight.gps_errors[pair])
+                self._tried[photos] = _fit(flight, pair, self.matches(first, second, hovering))
+            return self._tried[photos]
+
+        pairs, rows = neighbours(flight), []
+        with ThreadPoolExecutor(self._workers, thread_name_prefix="geodet-links") as pool:
+            for pair, row in zip(
+                pairs, map_ahead(pool, link, pairs, 4 * self._workers), strict=True
+            ):
+                rows += [(pair, *row)] if row else []
+                progress(1 / len(pairs))
+        return Links.of(rows)
+
+    def _load_rays(self, key: int, lens: Lens) -> tuple[Floats, Keypoints]:
+        found = self._load(key)
+        return lens.rays(found.pixels).astype(np.float32), found
+
+
+def count_spots(points: Floats, height: float) -> int:
+    """Separate spots among (n, 2) points on the ground: one corner is found at several scales."""
+    return len(np.unique(points // (PARALLAX * height) @ np.array([1, 1j])))
+
+
+def _fit(flight: Flight, pair: Ints, matches: Floats) -> _Link | None:
+    """A link, if enough matches agree on one turn and shift that GPS allows."""
+    rays = (matches @ flight.rotations[pair].swapaxes(1, 2)).astype(np.float32)
+    rays = rays.compress(is_steep(rays).all(axis=0), axis=1)
+    if rays.shape[1] < LEAST_SPOTS:
         return None
     height = flight.heights[pair[0]]
     first, second = reach(rays) * flight.heights[pair, None, None]
-    fit, agree = cv2.estimateAffinePartial2D(
-        second, first, ransacReprojThreshold=_PARALLAX * height
-    )
+    fit, agree = cv2.estimateAffinePartial2D(second, first, ransacReprojThreshold=PARALLAX * height)
     if fit is None:
         return None
     rays, first = rays[:, agree.ravel() > 0], first[agree.ravel() > 0]
-    # One corner is found at several scales, so what counts is the number of separate spots.
-    spots = len(np.unique(first // (_PARALLAX * height) @ np.array([1, 1j])))
+    spots = count_spots(first, height)
     similarity, baseline = complex(*fit[:, 0]), fit[:, 2]
-    slack = 3 * (gps_error + height * flight.tilt_errors[pair].max())
+    by_gps = flight.distance_m(pair)
+    slack = 3 * (np.hypot(*flight.gps_errors[pair]) + height * flight.tilt_errors[pair].max())
     lengths = sorted([np.hypot(*baseline), by_gps])
     if (
-        spots < _LEAST_SPOTS
+        spots < LEAST_SPOTS
         or not 0.5 < abs(similarity) < 2
         or lengths[1] > 2.5 * lengths[0] + slack
     ):
         return None
     chosen = np.resize(spread_out(first, 0.12 * height), TIES)
-    return pair, rays[:, chosen], min(spots / TIES, 1), float(np.angle(similarity)), baseline
+    return _Link(rays[:, chosen], min(spots / TIES, 1), float(np.angle(similarity)), baseline)

@@ -1,4 +1,4 @@
-"""A photo's position, height and attitude from the tags of DJI, senseFly and `Camera:`."""
+"""A photo's position, height and attitude from the tags of each maker."""
 
 import math
 from datetime import datetime
@@ -10,22 +10,49 @@ from geodet.photos.tags import Tags
 PLAIN_GPS_ERROR_M = 2.0
 LEAST_HEIGHT_M = 1.0
 # AbsoluteAltitude and GPSAltitude are above the sea or the ellipsoid, so they are not here.
-_HEIGHTS = ("Camera:AboveGroundAltitude", "sensefly:Height", "drone-dji:RelativeAltitude")
-_ATTITUDES = (
-    ("drone-dji:Gimbal{}Degree", ("Yaw", "Pitch", "Roll"), True),
-    ("Camera:{}", ("Yaw", "Pitch", "Roll"), False),
-    ("sensefly:{}", ("Heading", "PitchAngle", "RollAngle"), False),
+_HEIGHTS = (
+    "Camera:AboveGroundAltitude",
+    "sensefly:Height",
+    "drone-dji:RelativeAltitude",
+    "drone:RelativeAltitude",
+    "drone-skydio:RelativeAltitude",
 )
+_GIMBALS = (
+    "drone-dji:Gimbal{}Degree",
+    "drone:Gimbal{}Degree",  # Autel
+    "drone-skydio:CameraOrientationNED/{}",
+    "drone-parrot:Camera{}Degree",
+)
+_AIRFRAMES = (
+    ("Camera:Yaw", "Camera:Pitch", "Camera:Roll"),
+    ("sensefly:Heading", "sensefly:PitchAngle", "sensefly:RollAngle"),
+)
+_LONGITUDES = (
+    "drone-dji:GpsLongitude",
+    "drone-dji:GpsLongtitude",
+    "drone:GpsLongitude",
+    "drone:GpsLongtitude",
+    "drone-skydio:Longitude",
+    "sensefly:Longitude",
+)
+_LATITUDES = (
+    "drone-dji:GpsLatitude",
+    "drone:GpsLatitude",
+    "drone-skydio:Latitude",
+    "sensefly:Latitude",
+)
+_LEAST_AIRFRAME_PITCH = -40
 
 
 def read_photo(path: str, size: tuple[int, int], height_m: float | None = None) -> Photo | None:
-    """None for a JPEG with no trace of a camera. `height_m` serves if it records no height."""
+    """None for an image with no trace of a camera. `height_m` serves if it records no height."""
     tags = Tags.of(path)
     lon_lat, lens, attitude = _position(tags), read_lens(tags, size), _attitude(tags)
     if not (lon_lat or lens or attitude):
         return None
     make, model = tags.text("Make"), tags.text("Model")
     return Photo(
+        path=path,
         camera=model if model.startswith(make) else f"{make} {model}".strip(),
         lon_lat=lon_lat,
         gps_error_m=_gps_error_m(tags),
@@ -37,13 +64,9 @@ def read_photo(path: str, size: tuple[int, int], height_m: float | None = None) 
 
 
 def _position(tags: Tags) -> tuple[float, float] | None:
-    if tags.text("GPSStatus") == "V":  # void: the receiver had no fix
-        return None
+    """GPSStatus is ignored: DJI writes "V", for void, beside good coordinates."""
     exif = (_degrees(tags, "GPSLongitude", "W"), _degrees(tags, "GPSLatitude", "S"))
-    xmp = (
-        tags.number("drone-dji:GpsLongitude", "drone-dji:GpsLongtitude", "sensefly:Longitude"),
-        tags.number("drone-dji:GpsLatitude", "sensefly:Latitude"),
-    )
+    xmp = (tags.number(*_LONGITUDES), tags.number(*_LATITUDES))
     for lon, lat in (exif, xmp):  # EXIF's is the one that PPK and geotagging tools correct
         if lon is None or lat is None or lon == lat == 0:
             continue
@@ -67,12 +90,19 @@ def _gps_error_m(tags: Tags) -> float:
 
 
 def _attitude(tags: Tags) -> Attitude | None:
-    for pattern, names, gimbal in _ATTITUDES:
-        yaw, pitch, roll = (tags.number(pattern.format(name)) for name in names)
-        if gimbal and yaw is None:
-            yaw = tags.number("drone-dji:FlightYawDegree")
+    for pattern in _GIMBALS:
+        yaw, pitch, roll = (tags.number(pattern.format(axis)) for axis in ("Yaw", "Pitch", "Roll"))
+        if not (yaw or pitch or roll):  # some drones write zeros wherever the camera looks
+            continue
+        if yaw is None:
+            yaw = tags.number("drone-dji:FlightYawDegree", "drone:FlightYawDegree")
         if yaw is not None and pitch is not None:
-            return Attitude(yaw, pitch, roll or 0, gimbal)
+            return Attitude(yaw, pitch, roll or 0, gimbal=True)
+    for names in _AIRFRAMES:
+        yaw, pitch, roll = map(tags.number, names)
+        if yaw is not None and pitch is not None:
+            # No camera looks that far backwards: this maker counts from the horizon, as gimbals do.
+            return Attitude(yaw, pitch, roll or 0, gimbal=pitch < _LEAST_AIRFRAME_PITCH)
     return None
 
 

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from geodet.arrays import Floats, Ints
 from geodet.boxes import Detections
-from geodet.photos.adjustment import Cameras, adjust
+from geodet.photos.adjustment import Cameras
 from geodet.photos.flight import Flight
-from geodet.photos.links import Links
 from geodet.photos.merging import fix, merge_sightings
 from geodet.photos.rays import on_level
 from geodet.photos.sightings import Sightings, gather
-from geodet.photos.witnesses import are_upheld, count_misses
+from geodet.photos.witnesses import are_leftovers, are_upheld, find_misses
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,10 @@ class Survey:
         )
 
 
-def survey(flight: Flight, links: Links, found: Sequence[Detections], thresholds: Floats) -> Survey:
+def survey(
+    flight: Flight, cameras: Cameras, found: Sequence[Detections], thresholds: Floats
+) -> Survey:
     """`found` has an entry for each photo, and `thresholds` for each class."""
-    cameras = adjust(flight, links)
     sightings = gather(flight, cameras, found)
     offset_errors = _offset_errors(flight, cameras)
     objects = merge_sightings(sightings, cameras.blocks, offset_errors)
@@ -57,8 +58,10 @@ def survey(flight: Flight, links: Links, found: Sequence[Detections], thresholds
     ranked = np.lexsort((-sightings.scores, sightings.cut))
     best = ranked[np.unique(objects[ranked], return_index=True)[1]]
     chosen = sightings[best]
-    misses = count_misses(flight, cameras, sightings.photos, objects, chosen, points)
+    missed = find_misses(flight, cameras, sightings.photos, objects, chosen, points)
+    misses = np.bincount(missed[cameras.links[missed[:, 0]] > 0, 1], minlength=len(points))
     kept = are_upheld(objects, sightings.scores, misses, thresholds[chosen.classes])
+    kept &= ~are_leftovers(cameras, np.column_stack([sightings.photos, objects]), missed, points)
 
     away = points - cameras.positions[chosen.photos]
     distances = np.hypot(away[:, 0], away[:, 1])
@@ -73,10 +76,19 @@ def survey(flight: Flight, links: Links, found: Sequence[Detections], thresholds
     )
 
 
+def count_merged(flight: Flight, cameras: Cameras, found: Sequence[Detections]) -> int:
+    """How many objects the boxes make before any vote. Poses that are wrong make more."""
+    sightings = gather(flight, cameras, found)
+    objects = merge_sightings(sightings, cameras.blocks, _offset_errors(flight, cameras))
+    return len(np.unique(objects))
+
+
 def _tilt_errors(flight: Flight, cameras: Cameras) -> Floats:
     return flight.tilt_errors / np.sqrt(np.bincount(cameras.blocks)[cameras.blocks])
 
 
 def _offset_errors(flight: Flight, cameras: Cameras) -> Floats:
     """Metres. GPS errs the same way for minutes on end, so more photos do not shrink its part."""
-    return np.hypot(flight.gps_errors, _tilt_errors(flight, cameras) * flight.heights)
+    blocks = cameras.blocks
+    usual: Floats = ndimage.median(flight.gps_errors, blocks, np.arange(blocks.max() + 1))
+    return np.hypot(usual[blocks], _tilt_errors(flight, cameras) * flight.heights)

@@ -14,18 +14,17 @@ _MOST_DEPTH = 1.5
 """Nor does the far part of an oblique one, where objects are too small for the model."""
 
 
-def count_misses(
+def find_misses(
     flight: Flight, cameras: Cameras, photos: Ints, objects: Ints, best: Sightings, points: Floats
 ) -> Ints:
-    """For each object, the photos that would have shown it whole and have no box for it.
+    """(n, 2): each photo and object that it would have shown whole, and has no box for.
 
     `photos` and `objects` have a row for each sighting, `best` and `points` for each object.
     """
-    misses, tree = np.zeros(len(points), int), KDTree(points[:, :2])
-    for index in np.flatnonzero(cameras.links):
+    misses, tree, heights = [np.empty((0, 2), int)], KDTree(points[:, :2]), cameras.heights
+    for index in np.flatnonzero(cameras.placed):
         photo, position = flight.photos[index], cameras.positions[index]
-        stretch = (position[2] - cameras.levels[index]) / flight.heights[index]
-        radius = stretch * photo.radius_m
+        radius = heights[index] / flight.heights[index] * photo.radius_m
         near = np.setdiff1d(tree.query_ball_point(position[:2], radius), objects[photos == index])
         near = near.astype(int)
         seen = (points[near] - position) @ cameras.rotations[index]
@@ -34,17 +33,43 @@ def count_misses(
         low = np.array([photo.frame[middle, 0, 0], photo.frame[0, middle, 1]]) * depths + margins
         high = np.array([photo.frame[middle, -1, 0], photo.frame[-1, middle, 1]]) * depths - margins
         shown = ((low < seen[:, :2]) & (seen[:, :2] < high)).all(axis=1)
-        shown &= depths[:, 0] < _MOST_DEPTH * (photo.depth_m or 0)
-        shown &= np.abs(flight.minutes[best.photos[near]] - flight.minutes[index]) < _MOST_MINUTES
-        misses[near[shown]] += 1
-    return misses
+        shown &= depths[:, 0] < _MOST_DEPTH * photo.depth_m(
+            heights[index], cameras.rotations[index]
+        )
+        minutes = np.abs(flight.minutes[best.photos[near]] - flight.minutes[index])
+        shown &= np.isnan(minutes) | (minutes < _MOST_MINUTES)
+        misses.append(np.column_stack([np.full(shown.sum(), index), near[shown]]))
+    return np.concatenate(misses)
 
 
 def are_upheld(objects: Ints, scores: Floats, misses: Ints, thresholds: Floats) -> Bools:
     """Whether the mean confidence, with a miss as 0, is at least half the threshold.
 
     So a doubtful object must show in half of the photos, and a sure one may hide under a tree in
-    most. `objects` and `scores` have a row for each sighting.
+    most. `objects` and `scores` have a row for each sighting; `misses` counts them for each object.
     """
     upheld: Bools = np.bincount(objects, scores) / (np.bincount(objects) + misses) >= thresholds / 2
     return upheld
+
+
+def are_leftovers(cameras: Cameras, hits: Ints, misses: Ints, points: Floats) -> Bools:
+    """Whether each object is more likely a misplaced copy of another than a further one.
+
+    Between blocks of linked photos, boxes are paired by tags alone, and some find no partner. So
+    where blocks disagree about an object, the side with more photos behind it wins, and in a tie
+    the side with the nearest camera. `hits` and `misses` are (n, 2) photos and objects.
+    """
+    sizes = np.bincount(cameras.blocks)
+    blocks_for = np.unique(cameras.blocks[hits[:, 0]] * len(points) + hits[:, 1])
+    of_misses = cameras.blocks[misses[:, 0]] * len(points) + misses[:, 1]
+    misses = misses[~np.isin(of_misses, blocks_for)]
+    blocks_against = np.setdiff1d(of_misses, blocks_for)
+
+    def strength(votes: Ints, seen: Ints) -> Floats:
+        blocks, objects = np.divmod(votes, max(len(points), 1))
+        distances = np.hypot(*(points[seen[:, 1]] - cameras.positions[seen[:, 0]])[:, :2].T)
+        nearness = np.zeros(len(points))
+        np.maximum.at(nearness, seen[:, 1], 1 / (2 + distances))  # less than one photo's vote
+        return np.bincount(objects, sizes[blocks], len(points)) + nearness
+
+    return strength(blocks_against, misses) > strength(blocks_for, hits)

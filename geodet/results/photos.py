@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import TypeAlias
 
 import geopandas
 import numpy as np
@@ -12,31 +14,38 @@ import shapely
 from pyproj import CRS
 
 from geodet.arrays import Floats, Ints
-from geodet.boxes import Boxes
+from geodet.boxes import Boxes, Detections
 from geodet.errors import some_of
 from geodet.models.card import ClassInfo
-from geodet.photos.flight import split_flights
+from geodet.parallel import map_ahead
+from geodet.photos.alignment import Alignment, align
 from geodet.photos.keypoints import Keypoints
-from geodet.photos.links import find_links
-from geodet.photos.photo import NEAR_HORIZON, NO_HEADING
+from geodet.photos.links import Matcher
+from geodet.photos.photo import NEAR_HORIZON, heading
 from geodet.photos.survey import Survey, survey
-from geodet.progress import Progress, part_of
+from geodet.progress import Progress
 from geodet.results.mapping import on_map
 from geodet.results.scanned import OUTVOTED, UNPLACED, Scanned
 from geodet.results.schema import geometry_last
 from geodet.results.surveys import Coverage
+from geodet.sources.source import Scale
 
 log = logging.getLogger(__name__)
 
 _DEGREES = CRS(4326)
 _WRONG_YAW_DEGREES = 20
-_WRONG_HEIGHT_FACTOR = 1.3
+_WRONG_POSITION_M = 20
+_WRONG_SCALE_FACTOR = 1.3
+
+Rescan: TypeAlias = Callable[[Scanned, Scale | None], Scanned | None]
+"""Searches a photo again at a scale, or at an estimate for None. Returns None if that fails."""
 
 
 @dataclass(frozen=True)
 class PlacedFlight:
     """One flight on the map. Its layers are in degrees."""
 
+    alignment: Alignment
     survey: Survey
     photos: list[Scanned]
     """In the order of `survey.flight`, whose keys say where each stands among all the sources."""
@@ -68,11 +77,11 @@ class PlacedFlight:
     def numbered_photos(self, object_ids: Ints) -> list[Scanned]:
         """The photos, with what became of each of their boxes."""
         numbered, ids = [], self._sighting_ids(object_ids)
-        for photo, own, placed in zip(
-            self.photos, self._slices(), self.survey.cameras.placed, strict=True
+        for photo, own, why in zip(
+            self.photos, self._slices(), self.alignment.unplaced, strict=True
         ):
-            if not placed:
-                numbered.append(replace(photo, unplaced=NO_HEADING))
+            if why:
+                numbered.append(replace(photo, unplaced=why))
                 continue
             fates = np.full(len(photo.detections), UNPLACED)
             fates[self.survey.sightings.rows[own]] = ids[own]
@@ -82,21 +91,18 @@ class PlacedFlight:
 
     def footprints(self) -> geopandas.GeoDataFrame:
         flight, cameras = self.survey.flight, self.survey.cameras
-        heights = cameras.positions[:, 2] - cameras.levels
-        # The way that the top of the frame and the lens point together is a heading at any tilt.
-        east, north, _ = (cameras.rotations @ np.array([0, -1, 1])).T
-        turns = np.where(flight.has_heading, -np.degrees(cameras.turns), np.nan)
+        corrections = self.alignment.corrections()
         taken = [photo.taken and photo.taken.isoformat(" ") for photo in flight.photos]
         table = {
             "source": pandas.Series([photo.name for photo in self.photos], dtype=str),
             "taken": pandas.Series(taken, dtype=str),
             "boxes": np.bincount(self.survey.sightings.photos, minlength=len(flight)),
             "links": cameras.links,
-            "heading": np.degrees(np.arctan2(east, north)).round(1) % 360,
-            "heading_fix": turns.round(1),
-            "shift_m": np.hypot(*(cameras.positions - flight.positions)[:, :2].T).round(2),
-            "height_m": heights.round(1),
-            "height_fix_m": (heights - flight.heights).round(1),
+            "heading": heading(cameras.rotations).round(1) % 360,
+            "heading_fix": corrections["heading_fix"].round(1),
+            "shift_m": corrections["shift_m"].round(2),
+            "height_m": cameras.heights.round(1),
+            "height_fix_m": corrections["height_fix_m"].round(1),
         }
         edges = [self.survey.footprint(index) for index in range(len(flight))]
         outlines = shapely.orient_polygons(shapely.convex_hull(shapely.multipoints(edges)))
@@ -107,7 +113,7 @@ class PlacedFlight:
     ) -> Coverage:
         """`footprints` are its own, and the area of interest is in their CRS."""
         ground = footprints.union_all()
-        date = max(photo.date or datetime.min for photo in self.photos)
+        date = self.survey.flight.taken or max(photo.date or datetime.min for photo in self.photos)
         name = f"the photos {some_of([photo.name for photo in self.photos])}"
         return Coverage(name, ground, ground if aoi is None else ground & aoi, date, is_flight=True)
 
@@ -134,20 +140,51 @@ class PlacedFlight:
 def place_photos(
     scanned: Sequence[Scanned],
     keypoints: Callable[[Scanned], Keypoints],
+    rescan: Rescan,
     thresholds: Floats,
     workers: int,
     progress: Progress,
 ) -> list[PlacedFlight]:
     """Match and solve the flights that the photos among `scanned` belong to."""
     photos = {key: s.photo for key, s in enumerate(scanned) if s.photo and not s.unplaced}
+    found = {key: scanned[key].detections for key in photos}
+    matcher = Matcher(lambda key: keypoints(scanned[key]), workers) if len(scanned) > 1 else None
     placed = []
-    for flight in split_flights(photos):
-        share = part_of(progress, len(flight) / len(photos))
-        links = find_links(flight, lambda key: keypoints(scanned[key]), workers, share)
-        own = [scanned[key] for key in flight.keys]
-        solved = survey(flight, links, [photo.detections for photo in own], thresholds)
-        placed.append(PlacedFlight(solved, own))
+    for aligned in align(photos, found, matcher, progress):
+        first = [scanned[key] for key in aligned.flight.keys]
+        again = _at_matched_scale(aligned, first, rescan, workers)
+        own = [
+            new or replace(old, detections=Detections())
+            for new, old in zip(again, first, strict=True)
+        ]
+        kept = aligned.without({row for row, new in enumerate(again) if not new}, "not searched")
+        solved = survey(kept.flight, kept.cameras, [photo.detections for photo in own], thresholds)
+        placed.append(PlacedFlight(kept, solved, own))
     return placed
+
+
+def _at_matched_scale(
+    aligned: Alignment, photos: list[Scanned], rescan: Rescan, workers: int
+) -> list[Scanned | None]:
+    """The photos, with those searched again whose tags gave the wrong scale."""
+
+    def at_scale(row: int) -> Scanned | None:
+        scale = photos[row].scale
+        if scale.gsd_cm is None or scale.basis == "given":
+            return photos[row]
+        is_guess = scale.basis == "guess"
+        if aligned.unplaced[row]:
+            return rescan(photos[row], None) if is_guess else photos[row]
+        matched = aligned.gsd_cm(row)
+        if (
+            is_guess
+            or not 1 / _WRONG_SCALE_FACTOR < matched[0] / scale.gsd_cm[0] < _WRONG_SCALE_FACTOR
+        ):
+            return rescan(photos[row], Scale(matched, "matches"))
+        return photos[row]
+
+    with ThreadPoolExecutor(workers, thread_name_prefix="geodet-files") as pool:
+        return list(map_ahead(pool, at_scale, range(len(photos)), 2 * workers))
 
 
 def mention_doubts(footprints: geopandas.GeoDataFrame) -> None:
@@ -164,10 +201,10 @@ def mention_doubts(footprints: geopandas.GeoDataFrame) -> None:
             some_of(turned.source.tolist()),
             turned.heading_fix.abs().max(),
         )
-    factor = (footprints.height_m / (footprints.height_m - footprints.height_fix_m)).median()
-    if not 1 / _WRONG_HEIGHT_FACTOR < factor < _WRONG_HEIGHT_FACTOR:
+    moved = footprints[footprints.shift_m > _WRONG_POSITION_M]
+    if len(moved):
         log.warning(
-            "The ground is %.1f times as far below the camera as stated, so the photos may have "
-            "been searched at the wrong scale.",
-            factor,
+            "%s: the GPS position is off by up to %.0f m; corrected from overlapping photos.",
+            some_of(moved.source.tolist()),
+            moved.shift_m.max(),
         )

@@ -25,7 +25,7 @@ _LEFT_OUT = {
 }
 _ELEVATION_WORDS = {"dsm", "dtm", "dem", "chm"}
 # A camera with several lenses writes a file for each: the shot's number, then the lens.
-_SHOT = re.compile(r".*_(\d{4})(?:_([A-Z]|MS_[A-Z]+|GRE|RED|REG|NIR))?", re.IGNORECASE)
+_SHOT = re.compile(r"DJI_(?:\d{14}_)?(\d{4})(?:_([A-Z]))?", re.IGNORECASE)
 _MAIN_LENSES = ("", "W", "V", "D")
 
 
@@ -91,17 +91,15 @@ def _reason_to_skip(path: Path, shots: set[tuple[Path, str, str]]) -> str | None
     if path.suffix.lower() in _LEFT_OUT:
         return _LEFT_OUT[path.suffix.lower()]
     folder, number, lens = _shot(path)
-    if lens == "T":
-        return "a thermal photo"
-    if len(lens) > 1:
-        return "one band of a multispectral photo"
     if lens == "Z" and any((folder, number, main) in shots for main in _MAIN_LENSES):
         return "the zoom twin of a wide photo"
     if _ELEVATION_WORDS & set(path.stem.lower().replace("-", "_").split("_")[-1:]):
         return "an elevation model"
     if _is_preview(path):
         return "a preview by geodet"
-    return None
+    from geodet.photos.spectrum import why_not_colour  # a single raster needs nothing of photos
+
+    return why_not_colour(path) if path.is_file() else None
 
 
 def _is_preview(path: Path) -> bool:

@@ -75,7 +75,7 @@ class Source:
 class Scale:
     gsd_cm: tuple[float, float] | None
     """A source pixel's ground width and height. None if unknown and the model does not ask."""
-    basis: Literal["given", "georeferencing", "camera", "estimate", "guess", "none"]
+    basis: Literal["given", "georeferencing", "camera", "matches", "estimate", "guess", "none"]
 
     @property
     def mean_cm(self) -> float | None:
@@ -97,9 +97,9 @@ class Imagery:
 
     @cached_property
     def photo(self) -> "Photo | None":
-        """What its tags say, if it is a camera's JPEG and has no georeferencing."""
+        """What its tags say, if it is a camera's JPEG or TIFF and has no georeferencing."""
         raster = self.raster
-        if raster.driver != "JPEG" or raster.placement or not raster.is_file:
+        if raster.driver not in ("JPEG", "GTiff") or raster.placement or not raster.is_file:
             return None
         from geodet.photos.reading import read_photo  # slow to import, and rasters need none of it
 

@@ -6,6 +6,11 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from geodet.detection.api import detect_batch
+from geodet.detection.destination import Destination
+from geodet.detection.options import SearchOptions
+from geodet.sources.finding import find_sources
+from geodet.sources.source import ReadOptions
 from tests.photos.simulator import Ground
 
 PIXEL_M = 0.1
@@ -26,6 +31,12 @@ def car_park(cars=CARS, brightness=230, mottled=True, **ground):
     for col, row in (np.reshape(cars, (-1, 2)) * (1, -1) / PIXEL_M + SIDE_PX / 2).astype(int):
         picture[row - 20 : row + 20, col - 8 : col + 8] = brightness
     return Ground(picture, PIXEL_M, **ground)
+
+
+def summary(source, model):
+    """What `--json` prints."""
+    sources = find_sources(source, ReadOptions())
+    return detect_batch(sources, SearchOptions(), model, Destination()).summary()
 
 
 def errors_m(objects, cars=CARS):

@@ -94,19 +94,26 @@ def as_tagged(shots, gps_m=1.5, wrong_yaws=0.15, seed=0):
     return tagged
 
 
-def fly(folder, ground, shots, tagged=None, size=(800, 600), leave_out=()):
-    """Write a photo for each shot, through a 24 mm lens, with the tags of `tagged`."""
+def dji_xmp(shot):
+    return {
+        "drone-dji:RelativeAltitude": f"{shot.height:+.2f}",
+        "drone-dji:GimbalYawDegree": f"{shot.yaw:+.2f}",
+        "drone-dji:GimbalPitchDegree": f"{shot.pitch:+.2f}",
+        "drone-dji:GimbalRollDegree": f"{shot.roll:+.2f}",
+    }
+
+
+def fly(folder, ground, shots, tagged=None, size=(800, 600), leave_out=(), xmp_of=None):
+    """Write a photo for each shot, through a 24 mm lens, with the tags of `tagged`.
+
+    `xmp_of` gives the XMP for a tagged shot, in place of DJI's.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     to_degrees = Transformer.from_crs(ground.crs, 4326, always_xy=True)
 
     def take(index):
         tags = (tagged or shots)[index]
-        xmp = {
-            "drone-dji:RelativeAltitude": f"{tags.height:+.2f}",
-            "drone-dji:GimbalYawDegree": f"{tags.yaw:+.2f}",
-            "drone-dji:GimbalPitchDegree": f"{tags.pitch:+.2f}",
-            "drone-dji:GimbalRollDegree": f"{tags.roll:+.2f}",
-        }
+        xmp = (xmp_of or dji_xmp)(tags)
         return write_photo(
             folder / f"DJI_{index:04}.JPG",
             _render(ground, shots[index], size),
@@ -124,8 +131,8 @@ def focal_px(size):
     return 24 / 34.6 * size[0]
 
 
-def write_photo(path, picture, lon_lat=None, xmp=None, **exif_tags):
-    """A JPEG with a GPS position, XMP attributes and EXIF tags by name."""
+def write_photo(path, picture, lon_lat=None, xmp=None, gps_status=None, **exif_tags):
+    """A JPEG with a GPS position, XMP attributes or elements, and EXIF tags by name."""
     exif = Image.Exif()
     exif[ExifTags.Base.Make] = "Simulated"
     exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[k]: v for k, v in exif_tags.items()})
@@ -133,8 +140,12 @@ def write_photo(path, picture, lon_lat=None, xmp=None, **exif_tags):
         lon, lat = ((abs(x) // 1, abs(x) * 60 % 60 // 1, abs(x) * 3600 % 60) for x in lon_lat)
         east, north = "EW"[lon_lat[0] < 0], "NS"[lon_lat[1] < 0]
         exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: north, 2: lat, 3: east, 4: lon, 6: 412.0})
-    attributes = " ".join(f'{name}="{value}"' for name, value in (xmp or {}).items())
-    packet = f"http://ns.adobe.com/xap/1.0/\0<rdf:Description {attributes}/>".encode()
+    if gps_status:
+        exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSStatus] = gps_status
+    if not isinstance(xmp, str):
+        attributes = " ".join(f'{name}="{value}"' for name, value in (xmp or {}).items())
+        xmp = f"<rdf:Description {attributes}/>"
+    packet = f"http://ns.adobe.com/xap/1.0/\0{xmp}".encode()
     headers = (b"\xff\xe1" + struct.pack(">H", len(b) + 2) + b for b in (exif.tobytes(), packet))
     jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
     path.parent.mkdir(parents=True, exist_ok=True)

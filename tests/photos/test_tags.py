@@ -3,6 +3,8 @@ import json
 import cv2
 import numpy as np
 import pytest
+import rasterio.shutil
+from PIL import Image
 
 import geodet
 from geodet.errors import InputError
@@ -40,6 +42,17 @@ def fixed(prefix, names, angles, height):
     return tags | {f"{prefix}:{height}": 100, "drone-dji:CalibratedFocalLength": 1000}
 
 
+SKYDIO = """<rdf:Description drone-skydio:RelativeAltitude="100">
+  <drone-skydio:CameraOrientationNED rdf:parseType="Resource">
+    <drone-skydio:Roll>0</drone-skydio:Roll><drone-skydio:Pitch>-90</drone-skydio:Pitch>
+    <drone-skydio:Yaw>90</drone-skydio:Yaw>
+  </drone-skydio:CameraOrientationNED>
+  <drone-skydio:CalibratedFocalLength drone-skydio:X="1000" drone-skydio:Y="1000"/>
+  <drone-skydio:CameraOrientationFLU drone-skydio:Pitch="90" drone-skydio:Yaw="7"/>
+</rdf:Description>"""
+AUTEL = {name.replace("-dji", ""): value for name, value in dji(yaw=90).items()}
+
+
 @pytest.mark.parametrize(
     ("xmp", "expected"),
     [
@@ -53,6 +66,9 @@ def fixed(prefix, names, angles, height):
             fixed("Camera", ["Yaw", "Pitch", "Roll"], [0, 45, 0], "AboveGroundAltitude"),
             (35.36, 100),
         ),
+        (SKYDIO, (0, -25)),
+        (AUTEL | {"drone-dji:CalibratedFocalLength": 1000}, (0, -25)),
+        (fixed("Camera", ["Yaw", "Pitch", "Roll"], [90, -90, 0], "AboveGroundAltitude"), (0, -25)),
         # With the right wing down, the camera looks left.
         (
             fixed("sensefly", ["Heading", "PitchAngle", "RollAngle"], [0, 0, 14.04], "Height"),
@@ -68,6 +84,38 @@ def test_a_point_right_of_centre_lands_where_the_angles_say(xmp, expected, tmp_p
     assert found.sightings.tolist() == [1]
 
 
+@pytest.mark.parametrize("converter", ["Pillow", "GDAL"])
+def test_a_tiff_photo_is_placed_like_its_jpeg(converter, tmp_path, blobs):
+    xmp = dji(yaw=90, CalibratedFocalLength=None)
+    path = write_photo(
+        tmp_path / "a.jpg", with_car((750, 375)), HERE, xmp, FocalLengthIn35mmFilm=35
+    )
+    if converter == "GDAL":
+        rasterio.shutil.copy(path, tmp_path / "a.tif", driver="GTiff")
+    else:
+        with Image.open(path) as image:
+            exif = image.getexif()
+            exif[700] = image.info["xmp"]
+            image.save(tmp_path / "a.tif", exif=exif)
+    found = geodet.detect(tmp_path / "a.tif", model=blobs)
+    assert car_park().centres(found)[0] == pytest.approx((0, -24.7), abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("size", "xmp", "exif"),
+    [
+        ((800, 750), {}, {}),
+        ((900, 600), {}, {"ExifImageWidth": 4000, "ExifImageHeight": 3000}),
+        (SIZE, {"crs:HasCrop": "True"}, {}),
+    ],
+)
+def test_a_lone_cropped_photo_is_not_placed(size, xmp, exif, tmp_path, blobs, caplog):
+    picture = with_car((750, 375))[: size[1], : size[0]]
+    path = write_photo(tmp_path / "a.jpg", picture, HERE, dji() | xmp, **exif)
+    found = geodet.detect(path, model=blobs)
+    assert len(found) == 1 and found.crs is None and "cropped" in caplog.text
+
+
 def test_boxes_are_in_stored_pixels_whatever_the_exif_orientation(tmp_path, blobs):
     path = write_photo(tmp_path / "a.jpg", with_car((750, 375)), HERE, dji(), Orientation=6)
     found = geodet.detect(path, model=blobs)
@@ -80,6 +128,10 @@ def test_boxes_are_in_stored_pixels_whatever_the_exif_orientation(tmp_path, blob
     [
         ((4000, 3000), {}, {"FocalLengthIn35mmFilm": 24}, 2773.5),
         ((4000, 2250), {}, {"FocalLengthIn35mmFilm": 24}, 2773.5),
+        ((4000, 3000), {}, {"FocalLengthIn35mmFilm": 24, "DigitalZoomRatio": 2.0}, 5547),
+        ((4000, 3000), {}, {"FocalLengthIn35mmFilm": 48, "DigitalZoomRatio": 2.0}, 5547),
+        ((4000, 3000), {}, {"FocalLengthIn35mmFilm": 24, "DigitalZoomRatio": 0.0}, 2773.5),
+        ((4000, 3000), dji(CalibratedFocalLength=3000), {"DigitalZoomRatio": 2.0}, 6000),
         ((6000, 4000), {}, {"FocalLengthIn35mmFilm": 24}, 4000),
         ((2000, 1500), dji(CalibratedFocalLength=3000), {"ExifImageWidth": 4000}, 1500),
         (
@@ -119,6 +171,7 @@ def test_dewarp_data_undoes_what_opencv_distorts(tmp_path):
 
 def test_positions(tmp_path):
     assert read(tmp_path, SIZE, lon_lat=(-70.5, -33.25)).lon_lat == (-70.5, -33.25)
+    assert read(tmp_path, SIZE, gps_status="V").lon_lat == HERE
     misspelt = dji(GpsLongtitude="+8.5", GpsLatitude="47.1", RtkStdLon=0.3, RtkStdLat=0.4)
     photo = read(tmp_path, SIZE, misspelt, lon_lat=None)
     assert (photo.lon_lat, photo.gps_error_m) == ((8.5, 47.1), 0.5)
@@ -135,6 +188,8 @@ def test_positions(tmp_path):
         (HERE, dji(CalibratedFocalLength="?"), "no focal length"),
         (HERE, dji() | {"Camera:ModelType": "fisheye"}, "fisheye"),
         (HERE, dji(pitch=None), "no heading"),
+        (HERE, dji(pitch=0), "no heading"),
+        (HERE, dji(pitch=-25), "horizon"),
         (HERE, dji(pitch=20), "horizon"),
         (HERE, dji(pitch=-5), "horizon"),
     ],
