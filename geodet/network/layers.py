@@ -1,4 +1,4 @@
-"""The neck and the heads."""
+"""The neck, the heads and their norms."""
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,6 +10,14 @@ def _convolution(inputs: int, outputs: int, size: int) -> nn.Sequential:
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
+
+
+def set_norm_epsilon(network: nn.Module, epsilon: float) -> None:
+    """Change every batch norm's epsilon, and its stored variance to make up for that if it can."""
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d) and module.running_var is not None:
+            module.running_var.add_(module.eps - epsilon).clamp_(min=0)
+            module.eps = epsilon
 
 
 class Neck(nn.Module):

@@ -45,7 +45,8 @@ def _peaks(shifts: Floats) -> tuple[Floats, Ints]:
     alike = np.zeros(len(shifts), int)
     centre, member = _close_pairs(shifts, shifts, _AGREEMENT_M, alike, alike)
     votes = np.bincount(centre, minlength=len(shifts))
-    peaks, sizes = [], []
+    peaks: list[Floats] = []
+    sizes = []
     while len(peaks) < _MOST_CANDIDATES and votes.any():
         cluster = member[centre == votes.argmax()]
         peaks.append(np.median(shifts[cluster], axis=0))

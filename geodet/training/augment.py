@@ -59,7 +59,7 @@ def cast_shadow(sample: Sample, random: Generator) -> Sample:
 
 def change_exposure(sample: Sample, random: Generator) -> Sample:
     """Gain, colour cast, gamma and, at times, haze."""
-    gain = np.exp(random.triangular(-0.6, 0, 0.5) + random.normal(0, 0.04, 3))
+    gain = np.exp(random.triangular(-0.6, 0, 0.8) + random.normal(0, 0.04, 3))
     black = random.uniform(0, 0.45) if random.random() < 0.2 else random.uniform(-0.1, 0.06)
     curve = black + (1 - black) * gain * _LEVELS ** np.exp(random.uniform(-0.3, 0.3))
     table = (255 * curve.clip(0, 1) + 0.5).astype(np.uint8)

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from geodet.network.detector import Detector
+from geodet.network.layers import set_norm_epsilon
 from geodet.network.losses import assign, cross_entropy_smooth_l1, quality_focal_iou
 from geodet.network.matcher import Matcher, match_band, match_best, match_rotated
 from geodet.parallel import map_ahead
@@ -26,6 +27,9 @@ _VALIDATE_AT = (0.1, 0.3, 0.5, 0.7, 0.85, 1.0)
 _MOST_TIME_VALIDATING = 0.08
 _CHECKPOINT_SECONDS = 20
 _WARM_UP = 0.03
+_STORED_EPSILON, _TRAINING_EPSILON = 1e-5, 1e-3
+"""Of batch norms. A depthwise channel that is nearly always silent has next to no variance. With the
+usual epsilon it is amplified 300 times where it does fire, and covers plain ground with boxes."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Trainer:
         """Train, and return the weights that validated best."""
         network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         network.backbone.freeze(self.preset.trainable_stages)
+        set_norm_epsilon(network, _TRAINING_EPSILON)
         state = RunState(network, self._optimiser(network))
         if state.restore(self.checkpoint, self.fingerprint):
             log.info("Resuming at step %d.", state.history.step)
@@ -88,6 +93,7 @@ class Trainer:
                     state.save(self.checkpoint, self.fingerprint)
                     saved = time.monotonic()
                 self.progress(history)
+        set_norm_epsilon(state.best, _STORED_EPSILON)
         return state.best, history
 
     def _optimiser(self, network: Detector) -> torch.optim.Optimizer:

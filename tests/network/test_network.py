@@ -8,6 +8,7 @@ from geodet.network.architecture import Architecture
 from geodet.network.backbone import Backbone
 from geodet.network.coder import decode, encode
 from geodet.network.detector import Detector
+from geodet.network.layers import set_norm_epsilon
 from geodet.network.losses import ImageLabels, assign, cross_entropy_smooth_l1, quality_focal_iou
 from geodet.network.matcher import BACKGROUND, IGNORED, match_band, match_best
 
@@ -86,3 +87,11 @@ def test_only_the_last_stages_train():
 def test_a_model_file_cannot_name_a_download_as_its_backbone():
     with pytest.raises(ModelError, match="no backbone"):
         Backbone("hf-hub:someone/something", [8], pretrained=False)
+
+
+def test_a_silent_channels_gain_is_capped_and_the_cap_survives_saving():
+    norm, ones = torch.nn.BatchNorm2d(2).eval(), torch.ones(1, 2, 1, 1)
+    norm.running_var.copy_(torch.tensor([0.25, 0]))
+    for epsilon in (1e-3, 1e-5):
+        set_norm_epsilon(norm, epsilon)
+        assert norm(ones).ravel().tolist() == pytest.approx([2, 1e-3**-0.5], rel=1e-3)
