@@ -10,9 +10,7 @@ Sources = Annotated[
 ]
 Data = Annotated[
     Path,
-    Argument(
-        metavar="DATA", help="A YOLO, COCO or VOC data set, a raster, or a TOML list of them."
-    ),
+    Argument(metavar="DATA", help="A labelling tool's export, a raster, or a TOML list of them."),
 ]
 Output = Annotated[
     Path,
@@ -57,5 +55,6 @@ LabelledAoi = Annotated[
     Path | None, Option(metavar="FILE", help="Polygons of the plots that are fully labelled.")
 ]
 ClassField = Annotated[
-    str | None, Option(metavar="NAME", help="The field of the GIS layer that holds the class.")
+    str | None,
+    Option(metavar="NAME", help="The field of the layer or CSV that holds the class, or none."),
 ]

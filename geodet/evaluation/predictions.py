@@ -13,8 +13,8 @@ import shapely
 from geodet.arrays import Ints
 from geodet.boxes import Boxes, Detections
 from geodet.errors import InputError, reason
-from geodet.labels.coco import read_json
 from geodet.labels.dataset import Dataset, Scene
+from geodet.labels.documents import read_json
 from geodet.labels.outlines import are_upright_boxes
 from geodet.models.card import class_key
 from geodet.results.pixels import Overlay

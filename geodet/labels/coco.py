@@ -1,95 +1,147 @@
 """COCO: one JSON file of images, categories and annotations."""
 
-import json
-import re
-from collections import defaultdict
-from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from geodet.errors import InputError, reason
-from geodet.labels.dataset import Problem, Scene, split_named
-from geodet.labels.images import LabelCollector, Reading, read_text, split_of
-from geodet.sources.folders import images_under
+import numpy as np
+
+from geodet.arrays import Floats
+from geodet.errors import InputError
+from geodet.labels.dataset import Scene
+from geodet.labels.documents import Document
+from geodet.labels.export import Export
+from geodet.labels.images import LabelCollector
+from geodet.labels.shapes import around_runs, as_points, fits_box, joined, turned_box
+
+Annotation = dict[str, Any]
 
 
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from error
+def is_coco(document: Document) -> bool:
+    return isinstance(document.json, dict) and document.has_keys("images", "categories")
 
 
-def is_coco(document: Any) -> bool:
-    return isinstance(document, dict) and "images" in document and "categories" in document
+def read_coco(documents: list[Document], export: Export) -> list[Scene]:
+    scenes = []
+    for document in documents:
+        with document.read_as("COCO"):
+            scenes += _read(document, export)
+    return scenes
 
 
-def read_coco(path: Path, document: Any, root: Path, reading: Reading) -> list[Scene]:
-    """The images that the file lists, found beside it or anywhere under `root`."""
-    try:
-        return _read(path, document, root, reading)
-    except KeyError as error:
-        raise InputError(f"{path} is not valid COCO: an entry has no {error}.") from error
-    except InputError:
-        raise
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path} is not valid COCO: {reason(error)}.") from error
-
-
-def _read(path: Path, document: Any, root: Path, reading: Reading) -> list[Scene]:
-    names = {
-        str(category["id"]): str(category["name"] or "") for category in document["categories"]
-    }
-    split = next(filter(None, map(split_named, re.split(r"[\W_]+", path.stem))), None)
-    by_name = defaultdict(list)
-    for file in images_under(root):
-        by_name[file.name].append(file)
-
+def _read(document: Document, export: Export) -> list[Scene]:
+    path, content, reading = document.path, document.json, export.reading
+    names = {str(each["id"]): str(each["name"] or "") for each in content["categories"]}
+    images = export.listed_images(path, (entry["file_name"] for entry in content["images"]))
     collectors, ids = {}, {}
-    for entry in document["images"]:
-        given = PureWindowsPath(entry["file_name"])  # reads both kinds of slash
-        near = [file for base in (path.parent, root) if (file := base / given.as_posix()).is_file()]
-        matches = near[:1] or by_name[given.name]
-        if len(matches) > 1:
-            matches = [match for match in matches if split_of(match, root) == split]
-        if len(matches) != 1:
-            reading.problems.append(Problem(str(path), f"no single image {given.name}; left out"))
-            continue
+    for entry in content["images"]:
         key = str(entry["id"])
-        if key in collectors:
+        if key in ids:
             raise InputError(f"{path} gives the id {key} to two images.")
-        collectors[key], ids[key] = LabelCollector(matches[0], reading), entry["id"]
-        collectors[key].declare_size(
-            float(entry.get("width") or 0), float(entry.get("height") or 0)
-        )
-    if not collectors:
-        raise InputError(f"None of the images that {path} lists is under {root}.")
+        ids[key] = entry["id"]
+        if image := images.get(entry["file_name"]):
+            collectors[key] = LabelCollector(image, reading)
+            collectors[key].declare_size(entry.get("width"), entry.get("height"))
+    if ids and not collectors:
+        raise InputError(f"None of the images that {path} lists is under {export.root}.")
 
-    listed = {str(entry["id"]) for entry in document["images"]}
-    for number, note in enumerate(document.get("annotations") or [], 1):
+    notes = content.get("annotations") or []
+    only_masks_marked = all(_is_mask(note) and _is_marked_crowd(note) for note in notes)
+    crowd_masks, objects = set(), set()
+    for number, note in enumerate(notes, 1):
         where = f"{path}, annotation {note.get('id', number)}"
-        image, category = str(note["image_id"]), str(note["category_id"])
-        if image not in listed or category not in names:
-            reading.problems.append(Problem(where, "its image or category is not listed; dropped"))
-        elif image in collectors:
-            crowd = note.get("iscrowd") in (1, "1")
-            collectors[image].add(where, names[category], _points(note), crowd)
+        key, category = str(note["image_id"]), str(note["category_id"])
+        if key not in ids or category not in names:
+            reading.note(where, "its image or category is not listed; dropped")
+        elif key in collectors:
+            crowd = _is_marked_crowd(note) and not (only_masks_marked or _is_cvat_mask(note))
+            points = _points(note, collectors[key], where)
+            collectors[key].add(where, names[category], points, crowd)
+            if not crowd:
+                objects.add(names[category])
+            elif _is_mask(note):
+                crowd_masks.add(names[category])
+    for name in sorted(crowd_masks - objects):
+        reading.note(path, f"every mask of {name!r} has iscrowd 1, so none is taught or scored")
     return [
-        collector.scene(split or split_of(collector.path, root), image_id=ids[key], class_ids=names)
+        collector.scene(export.split(path, collector.path), image_id=ids[key], class_ids=names)
         for key, collector in collectors.items()
     ]
 
 
-def _points(note: dict[str, Any]) -> list[float]:
-    """The polygon where it agrees with the box, so that it can be drawn; otherwise the box."""
-    rings = note.get("segmentation")
-    outline = [float(v) for ring in rings for v in ring] if isinstance(rings, list) else []
-    if outline and not note.get("bbox"):
+def _is_marked_crowd(note: Annotation) -> bool:
+    return note.get("iscrowd") in (1, "1")
+
+
+def _is_mask(note: Annotation) -> bool:
+    return isinstance(note.get("segmentation"), dict) and bool(note["segmentation"])
+
+
+def _is_cvat_mask(note: Annotation) -> bool:
+    """CVAT marks every mask as a crowd, because COCO itself keeps masks only for crowds."""
+    return _is_mask(note) and "occluded" in _attributes(note)
+
+
+def _attributes(note: Annotation) -> dict[str, Any]:
+    attributes = note.get("attributes")
+    return attributes if isinstance(attributes, dict) else {}
+
+
+def _points(note: Annotation, collector: LabelCollector, where: str) -> Floats:
+    """The outline, unless it is missing or belongs to something else than the box."""
+    outline, bbox = _outline(note, collector.size), note.get("bbox") or []
+    if len(bbox) != 4:
+        if bbox and not len(outline):
+            raise InputError(
+                f"{where}: its bbox has {len(bbox)} numbers, not 4, and tools disagree on what "
+                "they mean. Export rotated boxes as polygons, YOLO OBB or DOTA."
+            )
         return outline
-    left, top, width, height = map(float, note["bbox"])
-    box = [left, top, left + max(width, 0), top + max(height, 0)]
-    if len(outline) >= 6:
-        xs, ys = outline[::2], outline[1::2]
-        bounds = (min(xs), min(ys), max(xs), max(ys))
-        if all(abs(a - b) < 1e-6 for a, b in zip(bounds, box, strict=True)):
-            return outline
+    left, top, width, height = map(float, bbox)
+    box = as_points([left, top, left + max(width, 0), top + max(height, 0)])
+    # CVAT gives a rotated box as it was before it was turned, and masks as they are.
+    degrees = float(_attributes(note).get("rotation") or 0)
+    if not len(outline) or (degrees and not _is_mask(note) and _traces(outline, box)):
+        return turned_box(box, degrees)
+    if degrees or not width * height or fits_box(outline, box):
+        return outline
+    collector.reading.note(where, "its segmentation does not fit its bbox; the bbox is used")
     return box
+
+
+def _traces(outline: Floats, box: Floats) -> bool:
+    """Whether a polygon only repeats an upright box."""
+    return bool((np.abs(outline[:, None] - box).min(axis=1) <= 1).all())
+
+
+def _outline(note: Annotation, size: tuple[int, int]) -> Floats:
+    """The segmentation on an image of this size; no points if it has none."""
+    segmentation = note.get("segmentation") or []
+    if isinstance(segmentation, dict):
+        height, width = map(int, segmentation["size"])
+        counts = segmentation["counts"]
+        runs = _run_lengths(counts) if isinstance(counts, str) else counts
+        outline = around_runs(runs, height, width)[:, ::-1]  # COCO's runs go down the columns
+        scaled: Floats = outline * size / (width, height)
+        return scaled
+    if segmentation and not (isinstance(segmentation[0], list) and len(segmentation[0]) != 2):
+        segmentation = [segmentation]  # one ring, with no list around it
+    rings = [ring for ring in map(as_points, segmentation) if len(ring) >= 3]
+    return joined(rings) if rings else as_points([])
+
+
+def _run_lengths(text: str) -> list[int]:
+    """Undo COCO's compression: signed numbers in five-bit digits, lowest first.
+
+    pycocotools gives them only as a whole image for each object.
+    """
+    runs: list[int] = []
+    value = shift = 0
+    for character in text:
+        digit = ord(character) - ord("0")
+        value += (digit & 31) << shift
+        shift += 5
+        if not digit & 32:  # the number's last digit, which holds its sign
+            if digit & 16:
+                value -= 1 << shift
+            runs.append(value + runs[-2] if len(runs) > 2 else value)
+            value = shift = 0
+    return runs

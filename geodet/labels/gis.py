@@ -12,6 +12,7 @@ from geodet.boxes import Boxes
 from geodet.errors import InputError, Message
 from geodet.imagery.placement import flipped
 from geodet.imagery.raster import Raster
+from geodet.labels.class_field import as_texts, find_class_field
 from geodet.labels.dataset import Label, Problem, Scene
 from geodet.labels.images import checked_label
 from geodet.labels.outlines import are_upright_boxes
@@ -21,9 +22,6 @@ from geodet.sources.source import Source
 from geodet.vector.reading import LayerLike, on_earth, split_layer
 
 log = logging.getLogger(__name__)
-
-_CLASS_FIELDS = ("class", "class_name", "classname", "label", "category", "species")
-_MAX_CLASSES = 1000
 
 
 def read_gis(
@@ -37,10 +35,10 @@ def read_gis(
     layer = layer[~blank]
     if not layer.empty and (shapely.get_dimensions(layer.geometry.to_numpy()) == 0).all():
         raise InputError(f"{where} holds points. Labels need a size: draw polygons or boxes.")
-    field = _class_field(layer, where, class_field)
+    field = find_class_field(layer, where, class_field)
 
     def names_of(rows: pandas.DataFrame) -> pandas.Series:
-        return _texts(rows[field]) if field else pandas.Series(_layer_name(given), rows.index)
+        return as_texts(rows[field]) if field else pandas.Series(_layer_name(given), rows.index)
 
     by_class = dict(list(layer.geometry.groupby(names_of(layer))))
     # Boxes that were drawn upright on the map are a little turned on a raster in another CRS.
@@ -115,30 +113,6 @@ def labelled_plots(scene: Scene) -> shapely.Geometry | None:
     used = f"{scene.path}: the labels cover {share} of it, so only that part is used."
     log.info(Message(f"{used} Set the part with $aoi.", "aoi"))
     return plots
-
-
-def _class_field(layer: geopandas.GeoDataFrame, where: str, given: str | None) -> str | None:
-    """The column that names each row's class, if any does."""
-    fields = {str(column).strip().lower(): column for column in layer if column != "geometry"}
-    if given is not None and given.lower() not in fields:
-        message = f"{where} has no field {given!r}. It has: {', '.join(fields)}."
-        raise InputError(message, "class_field")
-    wanted = [given.lower()] if given else _CLASS_FIELDS
-    for column in (fields[name] for name in wanted if name in fields):
-        names = _texts(layer[column])
-        if names.nunique() > _MAX_CLASSES:
-            raise InputError(
-                f"{where}: {column!r} has more than the limit of {_MAX_CLASSES:,} classes. "
-                "Name the right field with $class_field.",
-                "class_field",
-            )
-        if (names != "").any():
-            return str(column)
-    return None
-
-
-def _texts(column: pandas.Series) -> pandas.Series:
-    return column.convert_dtypes().astype("string").fillna("").str.strip()
 
 
 def _layer_name(given: LayerLike) -> str:

@@ -1,19 +1,20 @@
 """What the readers of per-image label formats share: collecting and checking labels."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import ExifTags, JpegImagePlugin
 
 from geodet.arrays import Floats
 from geodet.boxes import Boxes
 from geodet.errors import InputError, reason
 from geodet.labels.dataset import Label, Problem, Scene, split_named
-from geodet.sources.source import ReadOptions, Source
+from geodet.labels.shapes import as_points
+from geodet.sources.source import ReadOptions, Scale, Source
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Reading:
     options: ReadOptions
     problems: list[Problem]
     """Where they note what they drop or mend."""
+    files: list[Path] = field(default_factory=list)
+    """Where they list the label files, which no output may replace."""
+
+    def note(self, where: str | Path, what: str) -> None:
+        self.problems.append(Problem(str(where), what))
 
 
 def split_of(path: Path, root: Path) -> str | None:
@@ -50,40 +56,47 @@ class LabelCollector:
 
     path: Path
     reading: Reading
+    gsd_cm: float | None = None
+    """The scale that the label file states, for an image that has no other."""
     labels: list[Label] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._source = Source(str(self.path), self.path.name, self.reading.options)
         with self._source.open() as imagery:
             self._stored, self._scale = imagery.raster.size, imagery.scale
+        if self._scale is None and self.gsd_cm:
+            options = replace(self.reading.options, gsd_cm=self.gsd_cm)
+            self._source = replace(self._source, options=options)
+            self._scale = Scale((self.gsd_cm, self.gsd_cm), "given")
         self._orientation = 1
         if imagery.raster.driver == "JPEG":
             with JpegImagePlugin.JpegImageFile(self.path) as image:
                 self._orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         self.size = self._stored[::-1] if self._orientation in (5, 6, 7, 8) else self._stored
 
-    def declare_size(self, width: float, height: float) -> None:
+    def declare_size(self, width: float | str | None, height: float | str | None) -> None:
         """Say what size the label file believes the image to be, if it says."""
-        if width <= 0 or height <= 0 or (width, height) == self.size:
+        width, height = (float(str(side or "").strip() or 0) for side in (width, height))
+        if width < 1 or height < 1 or (width, height) == self.size:
             return
         if (width, height) == self._stored:  # a tool that ignores EXIF
             self._orientation = 1
         else:
             what = f"labelled at {width:g} x {height:g} px, not its size; boxes rescaled"
-            self.reading.problems.append(Problem(str(self.path), what))
+            self.reading.note(self.path, what)
         self.size = (round(width), round(height))
 
-    def add(self, where: str, name: str, points: Iterable[float], crowd: bool = False) -> None:
-        """Add a box by two corners, or a polygon by more, as `x, y, x, y, ...` in pixels."""
+    def add(self, where: str, name: str, points: ArrayLike, crowd: bool = False) -> None:
+        """Add a box by two corners, or a polygon by more, in pixels."""
         if not name.strip():
             raise InputError(f"{where}: its class has a blank name.")
-        fractions = np.array(list(points), float).reshape(-1, 2) / self.size
+        fractions = as_points(points) / self.size
         outline = self._as_stored(fractions) * self._stored
         label = checked_label(name, outline, self._stored, crowd)
         if isinstance(label, Label):
             self.labels.append(label)
         else:
-            self.reading.problems.append(Problem(where, label))
+            self.reading.note(where, label)
 
     def scene(self, split: str | None, **more: Any) -> Scene:
         return Scene(self._source, self._stored, self._scale, self.labels, split, **more)
@@ -97,6 +110,8 @@ class LabelCollector:
 
 def checked_label(name: str, outline: Floats, size: tuple[int, int], crowd: bool) -> Label | str:
     """The label, or why it is dropped."""
+    if not len(outline):
+        return "has no shape; dropped"
     if not math.isfinite(outline.sum()):
         return "coordinates are not finite; dropped"
     envelope = Boxes.around([outline])

@@ -38,7 +38,9 @@ def load_dataset(
     spellings: dict[str, str] = {}
     scenes, files = [], paths_among(data)
     for entry in recipe.entries:
-        own = with_upright_boxes_known(read_scenes(entry, Reading(entry.reading, problems)))
+        read = Reading(entry.reading, problems)
+        own = with_upright_boxes_known(read_scenes(entry, read))
+        files += read.files
         files += paths_among(entry.labels, entry.aoi, *entry.excluded_areas, *(s.path for s in own))
         own = _restricted(renamed(own, entry, spellings, problems), entry)
         scenes += [replace(s, split=entry.split or s.split, weight=entry.weight) for s in own]

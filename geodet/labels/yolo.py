@@ -1,136 +1,132 @@
 """YOLO: a text file an image, with a normalised box or polygon a line."""
 
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import yaml
-
-from geodet.boxes import Boxes
-from geodet.errors import InputError, reason
-from geodet.labels.dataset import Scene, split_named
-from geodet.labels.images import LabelCollector, Reading, read_text, split_of
-from geodet.sources.folders import images_under
-
-_NAME_FILES = ("classes.txt", "labels/classes.txt", "obj.names", "classes.names")
-_MAX_COORDINATE = 1.5
+from geodet.errors import InputError
+from geodet.labels.dataset import Scene
+from geodet.labels.documents import Document, is_number
+from geodet.labels.export import Export
+from geodet.labels.images import LabelCollector, split_of
+from geodet.labels.yolo_config import class_names, listed_images, read_config
+from geodet.labels.yolo_rows import MAX_COORDINATE, Row, read_rows, shapes_of
 
 
-def read_yolo(root: Path, labels: Path | None, reading: Reading) -> list[Scene]:
-    """`root` is the data set's folder or its YAML file; `labels`, a folder of label files."""
-    config_path = root if root.is_file() else None
-    root = root.parent if config_path else root
-    config_path, config = _config(config_path, root)
-    names = _names(config, [*([labels] if labels else []), root, root / "images", root.parent])
-    listed = config_path is not None and config_path.parent == root
-    images: dict[Path, str | None] = dict(_listed_images(config, root)) if listed else {}
-    images = images or {path: split_of(path, root) for path in images_under(root)}
+def is_yolo(document: Document) -> bool:
+    fields = "".join(document.head(".txt")[:1]).split()[:5]
+    if len(fields) < 5 or not all(map(is_number, fields)):
+        return False
+    return max(map(float, fields[1:])) <= MAX_COORDINATE
 
+
+def read_yolo(documents: list[Document], export: Export) -> list[Scene]:
+    """`documents` may be none of the label files, as those can lie beside the root."""
+    root, reading = export.root, export.reading
+    config_path, config = read_config(export)
+    splits: dict[Path, str | None] = {}
+    if config_path and config_path.parent == root:
+        splits = dict(listed_images(config_path, config, reading))
+    splits = splits or {image: split_of(image, root) for image in export.images}
+    files = _label_files(splits, documents, export)
+    if not any(files.values()):
+        message = f"Found no labels for the images of {root}. Point to them with $labels."
+        raise InputError(message, "labels")
+    reading.files.extend(filter(None, files.values()))
+
+    folders = [export.labels, root, root / "images", root.parent]
+    folders += dict.fromkeys(file.parent for file in files.values() if file)
+    names = class_names(config, list(filter(None, folders)), reading)
     class_ids = {str(index): name for index, name in (names or {}).items()}
-    scenes, found_any = [], False
-    for image, split in images.items():
+    rows = {image: read_rows(file) if file else [] for image, file in files.items()}
+    every_row = [row for own in rows.values() for row in own]
+    shapes = iter(shapes_of(every_row, "kpt_shape" in config, reading))
+    scenes = []
+    for image, own in rows.items():
         collector = LabelCollector(image, reading)
-        if file := _label_file(image, labels):
-            found_any = True
-            for number, line in enumerate(read_text(file).splitlines(), 1):
-                if fields := line.partition("#")[0].split():
-                    _add_row(collector, f"{file}:{number}", fields, names)
-        scenes.append(collector.scene(split, class_ids=class_ids))
-    if not found_any:
-        raise InputError(
-            f"Found no YOLO, COCO or VOC labels for {root}. Point to them with $labels.", "labels"
-        )
+        for row in own:
+            collector.add(row.where, _class_name(row, names), next(shapes) * collector.size)
+        scenes.append(collector.scene(splits.get(image), class_ids=class_ids))
     return scenes
 
 
-def _add_row(
-    collector: LabelCollector, where: str, fields: list[str], names: dict[int, str] | None
-) -> None:
-    try:
-        index, *values = map(float, fields)
-    except ValueError:
-        row = " ".join(fields)
-        raise InputError(
-            f"{where}: expected numbers with decimal points, apart by spaces, not {row!r:.80}."
-        ) from None
-    if len(values) % 2 and len(values) >= 5:
-        values.pop()  # a confidence, as in labels saved from predictions
-    if len(values) < 4:
-        raise InputError(f"{where}: expected a class and at least 4 numbers, found {len(values)}.")
+def _class_name(row: Row, names: dict[int, str] | None) -> str:
+    index = row.class_id
     if not index.is_integer() or index < 0 or (names is not None and index not in names):
         known = f" Its names cover 0 to {max(names)}." if names else ""
-        raise InputError(f"{where}: {fields[0]} is not a class of this data set.{known}")
-    if max(values) > _MAX_COORDINATE:
-        raise InputError(f"{where}: {max(values):g} is not a fraction of the image, from 0 to 1.")
-    points = (
-        Boxes.from_centres(values[:2], values[2:]).bounds if len(values) == 4 else np.array(values)
-    )
-    name = names[int(index)] if names else f"class {index:.0f}"
-    collector.add(where, name, (points.reshape(-1, 2) * collector.size).ravel())
+        raise InputError(f"{row.where}: {index:g} is not a class of this data set.{known}")
+    return names[int(index)] if names else f"class {index:.0f}"
 
 
-def _config(given: Path | None, root: Path) -> tuple[Path | None, dict[str, Any]]:
-    """The YAML file that names the classes: here, or above one split's folder."""
-    nearby = (path for folder in (root, root.resolve().parent) for path in folder.glob("*.y*ml"))
-    for path in [given] if given else nearby:
-        try:  # BaseLoader keeps a class called "no" or "1.10" as written
-            config = yaml.load(read_text(path), yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            raise InputError(f"{path} is not valid YAML: {reason(error)}.") from error
-        if isinstance(config, dict) and "names" in config:
-            return path, config
-    return None, {}
+def _label_files(
+    splits: dict[Path, str | None], documents: list[Document], export: Export
+) -> dict[Path, Path | None]:
+    """The images to use, each with its label file, or with None if it holds no objects."""
+    images = list(dict.fromkeys([*splits, *export.images]))
+    files, nearby = _pair(images, export.labels)
+    strays = {each.path.absolute() for each in documents} - {*files.values()}
+    if export.labels:  # its folders need not mirror those of the images
+        files |= _pair_by_name([image for image in images if image not in files], strays)
+        if export.labels.is_file():  # which says nothing of other images
+            return dict(files)
+    unlabelled = [image for image in splits if image not in files]
+    # Elsewhere, a file that is named like a labelled image is a copy or a prediction.
+    copies = {image.stem for image in files} - {image.stem for image in unlabelled}
+    unused = {*nearby, *(file for file in strays if file.stem not in copies)} - {*files.values()}
+    orphans = sorted(file for file in unused if is_yolo(Document(file)))
+    export.reading.files.extend(orphans)
+    for file in orphans:
+        export.reading.note(file, "no image goes with this label file; left out")
+    doubtful = _may_own(unlabelled, orphans, export.root)
+    for image in sorted(doubtful):
+        export.reading.note(image, "has no label file, and a stray one may be its own; left out")
+    return {image: files.get(image) for image in splits if image not in doubtful}
 
 
-def _names(config: dict[str, Any], folders: list[Path]) -> dict[int, str] | None:
-    names = config.get("names")
-    if isinstance(names, dict) and all(key.isdecimal() for key in names):
-        return {int(key): str(name) for key, name in names.items()}
-    if isinstance(names, list):
-        return dict(enumerate(map(str, names)))
-    if names is not None:
-        raise InputError(f"`names` must be a list, or a map from numbers, not {names!r:.80}.")
-    for path in (folder / name for folder in folders for name in _NAME_FILES):
-        if path.is_file():
-            return dict(enumerate(filter(str.strip, read_text(path).splitlines())))
-    return None
+def _may_own(images: list[Path], orphans: list[Path], root: Path) -> set[Path]:
+    """Those of some unlabelled images that may have left a label file behind.
+
+    Were one renamed within its split, or moved to another, its objects would teach background.
+    """
+    if not orphans:
+        return set()
+    top, stems = root.absolute(), {file.stem for file in orphans}
+    splits = {split_of(file, top) if file.is_relative_to(top) else None for file in orphans}
+    return {
+        image
+        for image in images
+        if None in splits or split_of(image, root) in (None, *splits) or image.stem in stems
+    }
 
 
-def _listed_images(config: dict[str, Any], root: Path) -> Iterator[tuple[Path, str]]:
-    """Images by the YAML's keys. An image under two keys ends in the last: training."""
-    for wanted in ("test", "valid", "train"):
-        for key, value in config.items():
-            if split_named(key) != wanted or not value:
-                continue
-            for entry in value if isinstance(value, list) else [value]:
-                if (place := _locate(entry, root)) is None:
-                    continue
-                if place.is_dir():
-                    yield from ((image, wanted) for image in images_under(place))
-                else:
-                    lines = filter(None, map(str.strip, read_text(place).splitlines()))
-                    yield from ((found, wanted) for x in lines if (found := _locate(x, root)))
+def _pair(images: list[Path], labels: Path | None) -> tuple[dict[Path, Path], list[Path]]:
+    """The label file of each image that has one, and all text files where those are kept."""
+    places = {folder: _label_folders(folder, labels) for folder in {each.parent for each in images}}
+    texts = {
+        folder: {file.stem: file for file in folder.glob("[!.]*.[tT][xX][tT]")}
+        for folder in {each for folders in places.values() for each in folders}
+    }
+    files = {}
+    for image in images:
+        for folder in places[image.parent]:
+            if image.stem in texts[folder]:
+                files[image] = texts[folder][image.stem]
+                break
+    return files, [file for own in texts.values() for file in own.values()]
 
 
-def _locate(entry: str, root: Path) -> Path | None:
-    """Exports hold paths from another machine, or one level off: try ever shorter tails."""
-    parts = [part for part in entry.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-    for start in range(len(parts)):
-        for spelling in ({}, {"val": "valid"}, {"valid": "val"}):
-            path = root.joinpath(*(spelling.get(part, part) for part in parts[start:]))
-            if path.exists():
-                return path
-    return Path(entry) if Path(entry).is_absolute() and Path(entry).exists() else None
+def _pair_by_name(images: list[Path], files: set[Path]) -> dict[Path, Path]:
+    """Images and label files whose name only they have."""
+    texts, pictures = (Counter(path.stem for path in paths) for paths in (files, images))
+    by_stem = {file.stem: file for file in files if texts[file.stem] == pictures[file.stem] == 1}
+    return {image: by_stem[image.stem] for image in images if image.stem in by_stem}
 
 
-def _label_file(image: Path, labels: Path | None) -> Path | None:
-    folders = [labels] if labels else [image.parent]
-    parts = image.absolute().parent.parts
+def _label_folders(folder: Path, labels: Path | None) -> list[Path]:
+    """Where a folder's images have their labels: `labels` in place of `images`, or beside them."""
+    folders = [(labels or folder).absolute()]
+    parts = folder.absolute().parts
     for depth in reversed(range(len(parts))):
         if parts[depth].lower() == "images":
-            below = parts[depth + 1 :]
-            folders.insert(0, Path(labels or Path(*parts[:depth], "labels"), *below))
-            break
-    files = (folder / f"{image.stem}.txt" for folder in folders)
-    return next((file for file in files if file.is_file()), None)
+            mirror = labels or Path(*parts[:depth], "labels")
+            return [mirror.joinpath(*parts[depth + 1 :]).absolute(), *folders]
+    return folders

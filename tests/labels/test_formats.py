@@ -1,5 +1,3 @@
-import json
-
 import geopandas
 import numpy as np
 import pytest
@@ -10,31 +8,7 @@ from geodet.errors import InputError
 from geodet.labels.loading import load_dataset
 from geodet.labels.splitting import with_splits
 from tests.helpers import BOXES, GRID, UTM, on_ground, scene, write_image, write_raster
-
-BOX = (30, 40, 90, 80)  # in an image of 300 x 200
-ROW = "0 0.2 0.3 0.2 0.2"
-
-
-def put(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
-    return path
-
-
-def yolo(root, text=ROW, split="train", name="a"):
-    write_image(root / split / "images" / f"{name}.png")
-    put(root / split / "labels" / f"{name}.txt", text)
-    return root
-
-
-def coco(folder, categories, notes, name="a.png"):
-    write_image(folder / name)
-    document = {
-        "images": [{"id": 7, "file_name": name, "width": 300, "height": 200}],
-        "categories": [{"id": key, "name": text} for key, text in categories.items()],
-        "annotations": [{"image_id": 7, "bbox": [30, 40, 60, 40], **note} for note in notes],
-    }
-    return put(folder / "_annotations.coco.json", json.dumps(document))
+from tests.labels.exports import BOX, ROW, coco, put, yolo
 
 
 def layer(path, shapes, crs=UTM, **fields):
