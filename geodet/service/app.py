@@ -1,10 +1,12 @@
 """The routes."""
 
 import json
+from collections.abc import Collection
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from flask import Flask, Response, request
+from flask import Flask, Response, request, send_from_directory
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
 from geodet.detection.search import Search
@@ -12,6 +14,7 @@ from geodet.drawing.palette import class_colour
 from geodet.errors import InputError, UsageError, reason
 from geodet.scanning.scanner import Scanner
 from geodet.service.answers import RESULT_NAME, answer
+from geodet.service.hosts import refuse_other_sites
 from geodet.service.limits import Limits
 from geodet.service.query import FORMATS, Query
 from geodet.service.turns import Turns
@@ -22,17 +25,32 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
+# Python would ask the Windows registry, where other programs leave `.js` as plain text.
+_STATIC_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
 
 
-def create_app(scanner: Scanner, limits: Limits) -> Flask:
-    """The WSGI application. `scanner` must stay open for as long as it serves."""
-    app = Flask(__name__)
+def create_app(
+    scanner: Scanner, limits: Limits, allowed_hosts: Collection[str] | None = ()
+) -> Flask:
+    """The WSGI application. `scanner` must stay open for as long as it serves.
+
+    It answers to loopback's names and `allowed_hosts`, or to any name if that is None.
+    """
+    app = Flask(__name__, static_folder=None)
+    if allowed_hosts is not None:
+        refuse_other_sites(app, allowed_hosts)
     app.config["MAX_CONTENT_LENGTH"] = limits.body_bytes
     turns = Turns(scanner.workers, limits.waiting)
 
     @app.get("/")
-    def page() -> Response:
-        return app.send_static_file("index.html")
+    @app.get("/static/<name>")
+    def page(name: str = "index.html") -> Response:
+        return send_from_directory("static", name, mimetype=_STATIC_TYPES.get(Path(name).suffix))
 
     @app.get("/health")
     def health() -> dict[str, str]:

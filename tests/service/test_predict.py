@@ -1,5 +1,6 @@
 import io
 import json
+import mimetypes
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -177,3 +178,31 @@ def test_the_other_routes(app):
     assert_refused(client.get("/nothing"), 404, "not found")
     assert_refused(wrong_method := client.get("/predict"), 405, "not allowed")
     assert "POST" in wrong_method.headers["Allow"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "127.0.0.1:8000", "Origin": "http://127.0.0.1:8000"}, 200),
+        ({"Host": "LOCALHOST:9000"}, 200),
+        ({"Host": "[::1]:8000", "Origin": "http://[::1]:8000"}, 200),
+        ({"Host": "site.example:8000", "Origin": "http://site.example:8000"}, 403),
+        ({"Host": "localhost.site.example"}, 403),
+        ({"Host": "127.0.0.1.site.example"}, 403),
+        ({"Host": "[broken"}, 403),
+        ({"Origin": "http://site.example"}, 403),
+        ({"Origin": "http://localhost:3000"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_only_loopbacks_names_and_its_own_page_are_answered(headers, status, app):
+    response = app.test_client().get("/model", headers=headers)
+    assert response.status_code == status and ("error" in response.json) == (status == 403)
+
+
+def test_the_pages_files_keep_their_types_whatever_the_registry_says(app, monkeypatch):
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_: ("text/plain", None))
+    paths = {"/": "html", "/static/page.js": "javascript", "/static/page.css": "css"}
+    for path, kind in paths.items():
+        with app.test_client().get(path) as response:
+            assert response.mimetype == f"text/{kind}"

@@ -1,4 +1,7 @@
 import socket
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import geopandas
 import pytest
@@ -56,3 +59,31 @@ def test_a_port_in_use_is_one_message(blobs):
         pytest.raises(GeodetError, match="port"),
     ):
         run_server(blobs, *taken.getsockname(), Limits())
+
+
+def get(url, path, **headers):
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=10)) as connection:
+        connection.request("GET", path, headers=headers)
+        return connection.getresponse().status
+
+
+def test_loopback_refuses_other_sites_but_for_a_named_proxy():
+    arguments = ["serve", "--port", "0", "--model", TINY_MODEL, "--allow-host", "Maps.example"]
+    with serving("-m", "geodet.cli", *arguments) as (_, url):
+        assert get(url, "/model", Host="other.example") == 403
+        assert post(url, b"", {"Origin": "https://other.example"})[0] == 403
+        assert get(url, "/model", Origin=url.rstrip("/")) == 200
+        assert get(url, "/model", Host="maps.example", Origin="https://maps.example") == 200
+        assert get(url, "/model", Origin="https://maps.example:8443") == 200
+
+
+@pytest.mark.parametrize("stalled", [140, 400])
+def test_health_and_uploads_are_answered_beside_stalled_uploads(stalled, blob_url, ortho):
+    address = urlsplit(blob_url)
+    half = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100000\r\n\r\nhalf"
+    with ExitStack() as stack:
+        for _ in range(stalled):
+            client = socket.create_connection((address.hostname, address.port), timeout=10)
+            stack.enter_context(client).sendall(half)
+        assert get(blob_url, "/health") == 200
+        assert upload(blob_url, ortho)[0] == 200
