@@ -54,7 +54,7 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
         (
             "bands",
             "bands",
-            "{bands} of {band_count}, {data_type}, 0 to {white:g} as black to white",
+            "{bands} of {band_count}, {data_type}, {black:g} to {white:g} as black to white",
         ),
         ("crs", "CRS", "{crs}"),
         ("camera", "camera", "{camera}"),

@@ -1,6 +1,7 @@
 """Writing a file so that it is either whole or not there."""
 
 import os
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,24 @@ from geodet.errors import OutputError, reason
 def paths_among(*given: object) -> list[str | Path]:
     """Those of some inputs that are files, not objects from Python."""
     return [each for each in given if isinstance(each, str | Path)]
+
+
+def why_unreadable(path: Path) -> str | None:
+    """What keeps a path from being read, as the rest of a sentence about it, or None.
+
+    Ask before opening it: opening a named pipe waits for a writer that may never come.
+    """
+    try:
+        mode = path.stat().st_mode
+        if stat.S_ISREG(mode):
+            path.open("rb").close()
+        elif not stat.S_ISDIR(mode):
+            return "is a pipe or device, not a file. Save its content to a file first"
+    except FileNotFoundError:
+        return "does not exist"
+    except OSError as error:
+        return f"cannot be read: {reason(error)}"
+    return None
 
 
 def check_target(path: Path, overwrite: bool, inputs: Iterable[str | Path] = ()) -> None:

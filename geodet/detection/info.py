@@ -30,7 +30,8 @@ def describe(search: Search, source: Source | Skipped) -> dict[str, Any]:
                 "data_type": raster.dtype,
                 "bands": list(bands.rgb),
                 "palette": bands.palette is not None,
-                "white": bands.white,
+                "black": raster.tone.black,
+                "white": raster.tone.white,
                 "validity": bands.validity,
             }
             crs = raster.placement and raster.placement.crs

@@ -1,24 +1,27 @@
 """From whatever bands a raster has to 8-bit RGBA, where alpha marks the valid pixels."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import partial
+from itertools import islice
+from typing import Literal
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from geodet.arrays import Pixels
 from geodet.errors import InputError
+from geodet.imagery.collars import undeclared_fills
+from geodet.imagery.colours import colour_bands
+from geodet.imagery.sampling import Piece, sample_pieces
+from geodet.imagery.tone import Tone, tone_of_8_bits, tone_of_deep_values
 from geodet.imagery.window import Window
 
-_COLOURS = ("red", "green", "blue")
-_FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
-_SAMPLE_PIXELS = 1 << 20
+_LARGEST_FLOAT = 1e30
+"""Programs fill with the largest float, each rounded in its own way. No imagery comes near."""
 
 
 @dataclass(frozen=True)
@@ -28,43 +31,49 @@ class Bands:
     rgb: tuple[int, ...]
     validity: Literal["all", "alpha", "mask", "nodata"]
     alpha: int | None = None
-    nodata: float | None = None
-    white: float = 255
-    """The value that becomes 255."""
+    nodata: tuple[float, ...] = ()
+    """The values that mark a pixel as invalid when all its bands hold one, declared or not."""
     palette: Pixels | None = None
 
-    def read(self, dataset: DatasetReader, window: Window) -> Pixels | None:
+    def read(self, dataset: DatasetReader, window: Window, tone: Tone) -> Pixels | None:
         """RGBA, or None if nothing in the window is valid. Invalid pixels keep their colour."""
-        planes, valid = self._read_raw(dataset, window)
-        if planes is None:
+        if (piece := self.read_stored(dataset, window)) is None:
             return None
+        alpha = piece.valid.view(np.uint8) * np.uint8(255)
         if self.palette is not None:
-            rgba: Pixels = self.palette.take(planes[0], axis=0, mode="clip")
-            rgba[..., 3] &= valid
+            rgba: Pixels = self.palette.take(piece.planes[0], axis=0, mode="clip")
+            rgba[..., 3] &= alpha
             return rgba
-        if planes.dtype != np.uint8 or self.white != 255:
-            scaled = np.nan_to_num(planes.astype(np.float32).clip(0, self.white), copy=False)
-            planes = (scaled * (255 / self.white) + 0.5).astype(np.uint8)
-        return cv2.merge([*planes, valid] if len(planes) == 3 else [planes[0]] * 3 + [valid])
+        planes = [tone.apply(plane) for plane in piece.planes]
+        return cv2.merge([*planes, alpha] if len(planes) == 3 else [*planes * 3, alpha])
 
-    def _read_raw(
-        self, dataset: DatasetReader, window: Window
-    ) -> tuple[NDArray[Any] | None, Pixels]:
-        """The bands as stored, and 255 where they are valid."""
+    def read_stored(self, dataset: DatasetReader, window: Window) -> Piece | None:
+        """The bands as they are stored, or None if nothing in the window is valid."""
         if self.validity == "mask":  # cheap, and it may spare decoding the colours
             valid = dataset.read_masks(self.rgb[0], window=window.ranges) > 0
             if not valid.any():
-                return None, valid
+                return None
         indexes = [*self.rgb, self.alpha] if self.alpha else list(self.rgb)
         stored = dataset.read(indexes, window=window.ranges)
         planes = stored[: len(self.rgb)]
         if self.validity != "mask":
             valid = stored[-1] > 0 if self.alpha else np.ones(planes.shape[1:], bool)
-        if self.nodata is not None:
-            valid &= (planes != self.nodata).any(axis=0)
+        for value in self.nodata:
+            valid &= (planes != value).any(axis=0)
         if planes.dtype.kind == "f":
-            valid &= np.isfinite(planes).all(axis=0)
-        return (planes if valid.any() else None), valid.view(np.uint8) * np.uint8(255)
+            valid &= (np.abs(planes) < _LARGEST_FLOAT).all(axis=0)  # which NaN is not
+        return Piece(planes, valid) if valid.any() else None
+
+    def choose_tone(self, dataset: DatasetReader) -> Tone:
+        """One curve for the whole raster, from a sample of its valid pixels."""
+        if self.palette is not None:
+            return Tone()
+        pieces = sample_pieces(dataset, partial(self.read_stored, dataset))
+        if dataset.dtypes[0] == "uint8":
+            return tone_of_8_bits(pieces)
+        # A camera's bands do not end on the same line, so some pixels are filled in only one.
+        whole = (Piece(p, valid & ~np.isin(p, self.nodata).any(axis=0)) for p, valid in pieces)
+        return tone_of_deep_values(whole)
 
 
 def choose_bands(dataset: DatasetReader, name: str, rgb: Sequence[int] | None) -> Bands:
@@ -73,88 +82,49 @@ def choose_bands(dataset: DatasetReader, name: str, rgb: Sequence[int] | None) -
     if rgb is not None and not all(1 <= band <= dataset.count for band in rgb):
         asked = ",".join(map(str, rgb))
         raise InputError(f"$bands is {asked}, but {name} has bands 1 to {dataset.count}.", "bands")
-    rgb = tuple(rgb or _colour_bands(dataset))
-    alpha = _alpha_band(dataset, rgb)
-    flags = set(dataset.mask_flag_enums[rgb[0] - 1])
-    nodata = dataset.nodatavals[rgb[0] - 1]
-    if nodata is not None and math.isnan(nodata):
-        nodata = None
-    if flags == {MaskFlags.per_dataset}:
-        bands = Bands(rgb, "mask")
-    elif alpha:
-        bands = Bands(rgb, "alpha", alpha)
-    else:
-        bands = Bands(rgb, "all" if nodata is None else "nodata", nodata=nodata)
-
-    if dataset.colorinterp[rgb[0] - 1] == ColorInterp.palette:
-        colours = dataset.colormap(rgb[0])
+    bands = _as_declared(dataset, tuple(rgb or colour_bands(dataset)))
+    if dataset.colorinterp[bands.rgb[0] - 1] == ColorInterp.palette:
+        colours = dataset.colormap(bands.rgb[0])
         palette = np.array([colours[index] for index in range(len(colours))], np.uint8)
         palette[:, 3] = np.where(palette[:, 3] > 0, 255, 0)
         return replace(bands, palette=palette)
-    if dataset.dtypes[0] != "uint8":
-        return replace(bands, white=_white_point(dataset, bands))
+    if dataset.dtypes[0] == "uint8":
+        return bands
+    if fills := undeclared_fills(dataset, partial(bands.read_stored, dataset)):
+        validity = "nodata" if bands.validity == "all" else bands.validity
+        return replace(bands, validity=validity, nodata=(*bands.nodata, *fills))
     return bands
 
 
-def _colour_bands(dataset: DatasetReader) -> tuple[int, ...]:
-    """Descriptions outrank colour interpretation, which writers fill in by default."""
-    for names in (dataset.descriptions, [meaning.name for meaning in dataset.colorinterp]):
-        named: dict[str, int] = {}
-        for band, text in enumerate(names, 1):
-            words = set(re.findall("[a-z]+", (text or "").lower()))
-            for colour in _COLOURS:
-                if (colour in words or words == {colour[0]}) and not words & {"edge", "near"}:
-                    named.setdefault(colour, band)
-        if len(named) == 3:
-            return tuple(named[colour] for colour in _COLOURS)
-    return (1, 2, 3) if dataset.count >= 3 else (1,)
+def _as_declared(dataset: DatasetReader, rgb: tuple[int, ...]) -> Bands:
+    if set(dataset.mask_flag_enums[rgb[0] - 1]) == {MaskFlags.per_dataset}:
+        return Bands(rgb, "mask")
+    if alpha := _alpha_band(dataset, rgb):
+        return Bands(rgb, "alpha", alpha)
+    nodata = dataset.nodatavals[rgb[0] - 1]
+    if nodata is None or math.isnan(nodata):
+        return Bands(rgb, "all")
+    return Bands(rgb, "nodata", nodata=(nodata,))
 
 
 def _alpha_band(dataset: DatasetReader, rgb: tuple[int, ...]) -> int | None:
-    """A band that is called alpha and looks it: GDAL gives near-infrared that name by default."""
-
-    def looks_like_alpha(band: int) -> bool:
-        def opaque(window: Window) -> NDArray[Any]:
-            values: NDArray[Any] = dataset.read(band, window=window.ranges)
-            return values[values > 0]
-
-        values = _sample(dataset, opaque, enough=1)
-        return not len(values) or bool((values == values.max()).mean() > 0.5)
-
     for band in reversed(dataset.indexes):
         meaning, text = dataset.colorinterp[band - 1], dataset.descriptions[band - 1] or ""
         called_alpha = meaning == ColorInterp.alpha or text.lower() == "alpha"
-        if called_alpha and band not in rgb and (dataset.driver == "PNG" or looks_like_alpha(band)):
+        if called_alpha and band not in rgb and _looks_like_alpha(dataset, band):
             return int(band)
     return None
 
 
-def _white_point(dataset: DatasetReader, bands: Bands) -> float:
-    """The full scale of the data's real bit depth or, if it is far darker, its brightest values."""
+def _looks_like_alpha(dataset: DatasetReader, band: int) -> bool:
+    """Whether it is mostly opaque or clear: GDAL calls near-infrared alpha by default."""
+    if dataset.driver == "PNG":
+        return True
 
-    def valid_values(window: Window) -> NDArray[Any]:
-        planes, valid = bands._read_raw(dataset, window)
-        return np.empty(0) if planes is None else planes[:, valid > 0].ravel()
+    def read(window: Window) -> Piece:
+        planes = dataset.read([band], window=window.ranges)
+        return Piece(planes, planes[0] > 0)
 
-    values = _sample(dataset, valid_values, enough=_SAMPLE_PIXELS)
-    bright = float(np.percentile(values, 99.9)) if len(values) else 0
-    if bright <= 0:
-        return 255
-    return next((full for full in _FULL_SCALES if 0.55 * full <= bright <= 1.05 * full), bright)
-
-
-def _sample(
-    dataset: DatasetReader, read: Callable[[Window], NDArray[Any]], enough: int
-) -> NDArray[Any]:
-    """Values from blocks all over the raster, going on until there are enough or no more."""
-    whole = Window(0, 0, dataset.width, dataset.height)
-    height, width = dataset.block_shapes[0]
-    blocks = whole.cells(width, height)
-    rounds = max(len(blocks) // max(8, enough // (width * height)), 1)
-    order = np.random.default_rng(0).permutation(len(blocks))
-    values: list[NDArray[Any]] = []
-    for chosen in np.array_split(order, rounds):
-        values += [read(blocks[index] & whole) for index in np.sort(chosen)]
-        if sum(map(len, values)) >= enough:
-            break
-    return np.concatenate(values)
+    shown = (planes[0][valid] for planes, valid in sample_pieces(dataset, read) if valid.any())
+    values = np.concatenate([[], *islice(shown, 4)])
+    return not len(values) or bool((values == values.max()).mean() > 0.5)

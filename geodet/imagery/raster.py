@@ -12,9 +12,7 @@ from pathlib import Path
 from typing import Self
 
 import cv2
-import numpy as np
 import rasterio
-from PIL import JpegImagePlugin
 from pyproj import CRS
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
@@ -22,15 +20,20 @@ from rasterio.io import DatasetReader
 
 from geodet.arrays import Pixels
 from geodet.errors import InputError, reason
+from geodet.files import why_unreadable
 from geodet.imagery.bands import choose_bands
+from geodet.imagery.jpeg import MAX_HALVINGS, decode_jpeg
 from geodet.imagery.levels import ArrayLevel, Level, StreamedLevel, halve
 from geodet.imagery.placement import Placement, find_placement
+from geodet.imagery.sampling import cut_into_pieces
+from geodet.imagery.tone import Tone, tone_of_8_bits
 from geodet.imagery.window import Window
 
 MAX_SIDE_PX = 2_000_000
 MAX_PIXELS = 200 * 10**9
 MAX_BLOCK_PIXELS = 1 << 28
 _WHOLE_JPEG_PIXELS = 1 << 23
+_JPEG_TONE_PIXELS = 1 << 17
 _SEQUENTIAL_DRIVERS = ("JPEG", "PNG")
 _BORROWED_LOCK = threading.RLock()  # several rasters may borrow one dataset
 
@@ -67,6 +70,7 @@ class Raster:
         self._given_crs, self._drivers, self._borrowed = crs, drivers, borrowed
         self._idle: defaultdict[int | None, list[DatasetReader]] = defaultdict(list)
         self._lock = threading.Lock()
+        self._tone: Tone | None = None
         with self._dataset() as dataset:
             self._check(dataset)
             self.width: int = dataset.width
@@ -118,6 +122,14 @@ class Raster:
         with self._dataset() as dataset:
             return dict(dataset.tags(ns=namespace))
 
+    @property
+    def tone(self) -> Tone:
+        """The curve from stored values to 8 bits. It is chosen when pixels are first wanted."""
+        if self._tone is None:
+            with self._dataset() as dataset:
+                self._tone = self.bands.choose_tone(dataset)
+        return self._tone
+
     def files(self) -> list[str]:
         """This file and those that it draws on."""
         with self._dataset() as dataset:
@@ -128,11 +140,11 @@ class Raster:
         step = max(step, 1) * 1.01  # overviews of odd-sized images are not exact halves
         if self._is_small_jpeg(step):
             return self._whole_jpeg(int(math.log2(step)))
-        overview = self._best_overview(step)
+        tone, overview = self.tone, self._best_overview(step)
         with self._dataset(overview) as dataset:
             scale = (self.width / dataset.width, self.height / dataset.height)
             return StreamedLevel(
-                partial(self._decode, overview),
+                partial(self._decode, tone, overview),
                 Window(0, 0, dataset.width, dataset.height),
                 scale,
                 dataset.block_shapes[0],
@@ -140,27 +152,32 @@ class Raster:
                 sequential=self.driver in _SEQUENTIAL_DRIVERS,
             )
 
-    def _decode(self, overview: int | None, window: Window) -> Pixels | None:
+    def _decode(self, tone: Tone, overview: int | None, window: Window) -> Pixels | None:
         with self._dataset(overview) as dataset:
-            return self.bands.read(dataset, window)
+            return self.bands.read(dataset, window, tone)
 
     def _is_small_jpeg(self, step: float) -> bool:
         plain = self.bands.rgb == (1, 2, 3) and self.bands.validity == "all"
         local = self.driver == "JPEG" and self.dtype == "uint8" and self.is_file
-        decoded = self.width * self.height / 4 ** min(int(math.log2(step)), 3)
+        decoded = self.width * self.height / 4 ** min(int(math.log2(step)), MAX_HALVINGS)
         return plain and local and decoded <= _WHOLE_JPEG_PIXELS
 
     def _whole_jpeg(self, halvings: int) -> Level:
-        """libjpeg can leave out up to three halvings' worth of detail while it decodes."""
+        """One decoding gives both the level and the tone, which is judged at a fixed size."""
+        spare = int(math.log(max(self.width * self.height / _JPEG_TONE_PIXELS, 1), 4))
+        for_tone = min(spare, MAX_HALVINGS)
+        first = min(halvings, for_tone if self._tone is None else MAX_HALVINGS)
         try:
-            with JpegImagePlugin.JpegImageFile(self.path) as image:
-                wanted = (max(self.width >> halvings, 1), max(self.height >> halvings, 1))
-                drafted = image.draft("RGB", wanted)
-                done = round(math.log2(self.width / drafted[1][2])) if drafted else 0
-                rgba = np.asarray(image.convert("RGBA"))
+            rgba = decode_jpeg(self.path, first)
         except (OSError, SyntaxError) as error:
             raise self._damaged(error) from error
-        return ArrayLevel(halve(rgba, halvings - done), 1 << halvings)
+        if self._tone is None:
+            planes = halve(rgba, for_tone - first)[..., :3].transpose(2, 0, 1)
+            self._tone = tone_of_8_bits(cut_into_pieces(planes))
+        if self._tone != Tone():
+            rgba = self._tone.apply(rgba)
+            rgba[..., 3] = 255
+        return ArrayLevel(halve(rgba, halvings - first), 1 << halvings)
 
     def _best_overview(self, step: float) -> int | None:
         if step < 2 or self.driver in _SEQUENTIAL_DRIVERS or self._borrowed is not None:
@@ -182,10 +199,10 @@ class Raster:
         for fraction in (0.5, 0.3, 0.7, 0.1, 0.9):
             col, row = (int((n // factor - side) * fraction) for n in (self.width, self.height))
             window = Window(col, row, col + side, row + side)
-            stored = self._decode(overview, window)
+            stored = self._decode(self.tone, overview, window)
             if (
                 stored is None
-                or (full := self._decode(None, window.scaled(factor, factor))) is None
+                or (full := self._decode(self.tone, None, window.scaled(factor, factor))) is None
             ):
                 continue
             averaged = cv2.resize(full, (side, side), interpolation=cv2.INTER_AREA)
@@ -222,8 +239,8 @@ class Raster:
 
     def _open(self, overview: int | None) -> DatasetReader:
         location = f"/vsicurl/{self.path}" if is_url(self.path) else Path(self.path).absolute()
-        if isinstance(location, Path) and not location.exists():
-            raise InputError(f"{self.path} does not exist.")
+        if isinstance(location, Path) and (obstacle := why_unreadable(location)):
+            raise InputError(f"{self.path} {obstacle}.")
         options = {} if overview is None else {"overview_level": overview}
         try:
             return DatasetReader(str(location), driver=self._drivers, sharing=False, **options)

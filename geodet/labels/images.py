@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, JpegImagePlugin
+from PIL import ExifTags
 
 from geodet.arrays import Floats
 from geodet.boxes import Boxes
 from geodet.errors import InputError, reason
+from geodet.imagery.jpeg import open_jpeg
 from geodet.labels.dataset import Label, Problem, Scene, split_named
 from geodet.sources.source import ReadOptions, Source
 
@@ -58,7 +59,7 @@ class LabelCollector:
             self._stored, self._scale = imagery.raster.size, imagery.scale
         self._orientation = 1
         if imagery.raster.driver == "JPEG":
-            with JpegImagePlugin.JpegImageFile(self.path) as image:
+            with open_jpeg(self.path) as image:
                 self._orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         self.size = self._stored[::-1] if self._orientation in (5, 6, 7, 8) else self._stored
 

@@ -1,6 +1,7 @@
 """The `.geodet` file, a zip of card, graph and weights, and the models that ship in the package."""
 
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from geodet.arguments import known_keywords
 from geodet.errors import ModelError, UsageError, reason
-from geodet.files import replacing
+from geodet.files import replacing, why_unreadable
 from geodet.models.card import Card
 from geodet.models.model import Model
 
@@ -44,9 +45,11 @@ def load_model(model: str | Path | Model = DEFAULT_MODEL) -> Model:
     if model in bundled_names():
         return _bundled(str(model))
     path = Path(model)
-    if not path.is_file():
+    if not os.path.lexists(path) or path.is_dir():
         bundled = ", ".join(bundled_names())
         raise ModelError(f"{model} is neither a model file nor a bundled model ({bundled}).")
+    if obstacle := why_unreadable(path):
+        raise ModelError(f"{model} {obstacle}.")
     return _read(path)
 
 

@@ -6,7 +6,9 @@ import struct
 from dataclasses import dataclass
 from typing import Any, Self
 
-from PIL import ExifTags, JpegImagePlugin
+from PIL import ExifTags
+
+from geodet.imagery.jpeg import open_jpeg
 
 # XMP holds a value as an attribute, as an element, or as an element with a list inside.
 _XMP_VALUE = re.compile(
@@ -27,7 +29,7 @@ class Tags:
         """Tags that cannot be read are missing. Whether the pixels can is for their reader."""
         values: dict[str, Any] = {}
         try:
-            with JpegImagePlugin.JpegImageFile(path) as image:
+            with open_jpeg(path) as image:
                 xmp = image.info.get("xmp", b"").decode("utf-8", "replace")
                 for name, attribute, element in _XMP_VALUE.findall(xmp):
                     values[name] = attribute or re.sub("<[^>]*>", " ", element)

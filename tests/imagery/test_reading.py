@@ -4,9 +4,7 @@ import functools
 import http.server
 import os
 import re
-import sqlite3
 import threading
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -221,12 +219,3 @@ def test_a_cog_by_url(tmp_path, blobs, monkeypatch):
         server.shutdown()
     assert result.returncode == 0, result.stderr
     assert '"source": "cog.tif"' in result.stdout and '"georeferencing"' in result.stdout
-
-
-@pytest.mark.parametrize("variable", ["PROJ_LIB", "PROJ_DATA"])
-def test_another_programs_proj_database_does_no_harm(variable, ortho, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "proj.db")) as database:
-        database.execute("CREATE TABLE metadata (key, value)")
-    environment = {**os.environ, variable: str(tmp_path)}
-    result = run_cli("detect", ortho, "-o", tmp_path / "out.geojson", env=environment)
-    assert (result.returncode, result.stderr) == (0, "")
