@@ -13,6 +13,7 @@ import numpy as np
 from geodet.detection.journal import Journal
 from geodet.detection.notices import mention_estimates, mention_unplaced
 from geodet.detection.outcomes import Failed, Outcome, describe_outcome
+from geodet.detection.rescaling import settle_scales
 from geodet.detection.search import ScanFunction, Search
 from geodet.errors import InputError, SourcesError
 from geodet.parallel import map_ahead
@@ -79,11 +80,12 @@ def search_sources(
     matching = _MATCHING_SHARE * jpegs / len(wanted) if jpegs > 1 else 0
     with _scan_function(search) as (scan, threads):
         each_source = part_of(progress, (1 - matching) / len(wanted))
-        work = partial(_outcome, search, journal.resuming(scan) if journal else scan, each_source)
+        work = partial(_outcome, search, journal.resuming(scan) if journal else scan)
         # These threads open files and wait on the scanner's, so small files fill every core too.
         pool = ThreadPoolExecutor(threads, thread_name_prefix="geodet-files")
         try:
-            outcomes = list(map_ahead(pool, work, sources, 8 * threads))
+            outcomes = list(map_ahead(pool, partial(work, each_source), sources, 8 * threads))
+            outcomes = settle_scales(outcomes, partial(work, no_progress), pool)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 

@@ -1,7 +1,8 @@
 """Scoring whole scenes."""
 
+import logging
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from geodet.arrays import Ints
 from geodet.boxes import Detections, GroundTruth
+from geodet.errors import Message
 from geodet.evaluation.matching import IOU_THRESHOLDS, match, match_centres
 from geodet.evaluation.metrics import Ranking
 from geodet.labels.dataset import Scene
@@ -16,8 +18,11 @@ from geodet.models.card import class_key
 from geodet.models.model import Model
 from geodet.parallel import map_ahead
 from geodet.progress import Progress, no_progress, part_of
-from geodet.scanning.scale import find_scale, view_for
+from geodet.scanning.scale import UnknownScaleError, find_scale, shared_scales, view_for
 from geodet.scanning.scanner import Scanner
+from geodet.sources.source import Scale
+
+log = logging.getLogger(__name__)
 
 LOWEST_SCORE = 0.03
 
@@ -114,11 +119,42 @@ def score_model(
     card = scanner.card
     thresholds = np.full(len(card.classes), LOWEST_SCORE)
 
-    def predict(scene: Scene) -> Detections:
+    def predict(scene: Scene, scale: Scale | None) -> Detections:
+        share = part_of(progress, 1 / len(scenes))
+        if scale is None:
+            share(1)
+            return Detections()
         with scene.source.open() as imagery:
-            view = view_for(imagery.raster, card, find_scale(imagery, scanner).gsd_cm)
-            share = part_of(progress, 1 / len(scenes))
+            view = view_for(imagery.raster, card, scale.gsd_cm)
             return scanner.scan(view, thresholds, None, scene.region, share).detections
 
     with ThreadPoolExecutor(scanner.workers) as pool:
-        return score(scenes, map_ahead(pool, predict, scenes, 2 * scanner.workers), card.names)
+        pairs = list(zip(scenes, _scales(scanner, scenes, pool), strict=True))
+        found = map_ahead(pool, lambda pair: predict(*pair), pairs, 2 * scanner.workers)
+        return score(scenes, found, card.names)
+
+
+def _scales(scanner: Scanner, scenes: Sequence[Scene], pool: Executor) -> list[Scale | None]:
+    """Each scene's scale, or None for one that `detect` would skip for want of it."""
+    errors = []
+
+    def own_scale(scene: Scene) -> Scale | None:
+        try:
+            with scene.source.open() as imagery:
+                return find_scale(imagery, scanner)
+        except UnknownScaleError as error:
+            errors.append(error)
+            return None
+
+    own = list(zip(scenes, pool.map(own_scale, scenes), strict=True))
+    if errors and len(errors) == len(scenes):
+        raise errors[0]
+    shared = shared_scales((scene.size, scale) for scene, scale in own if scale)
+    scales = [
+        scale if scale and scale.basis != "guess" else shared.get(scene.size, scale)
+        for scene, scale in own
+    ]
+    if unknown := scales.count(None):
+        advice = f"{unknown} image(s) of no known scale are scored as unsearched. Pass $gsd_cm."
+        log.warning(Message(advice, "gsd_cm"))
+    return scales

@@ -3,6 +3,7 @@
 import math
 import threading
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, JpegImagePlugin
@@ -15,7 +16,7 @@ MAX_HALVINGS = 3
 _limit_lock = threading.Lock()
 
 
-def open_jpeg(path: str | Path) -> JpegImagePlugin.JpegImageFile:
+def open_jpeg(file: str | Path | BinaryIO) -> JpegImagePlugin.JpegImageFile:
     """The file with its header read, whatever its size. Raises `OSError` or `SyntaxError`.
 
     Pillow refuses even the header of a large orthomosaic, by a limit for the whole process.
@@ -24,7 +25,7 @@ def open_jpeg(path: str | Path) -> JpegImagePlugin.JpegImageFile:
     with _limit_lock:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            return JpegImagePlugin.JpegImageFile(path)
+            return JpegImagePlugin.JpegImageFile(file)
         finally:
             Image.MAX_IMAGE_PIXELS = limit
 

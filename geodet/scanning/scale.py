@@ -1,36 +1,78 @@
 """The scale at which a model looks at a raster."""
 
-import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 
-from geodet.arrays import Floats
-from geodet.errors import InputError
-from geodet.imagery.levels import Level
+from geodet.errors import InputError, UsageError
 from geodet.imagery.raster import Raster
-from geodet.imagery.view import View
+from geodet.imagery.view import CELL_PX, View
 from geodet.models.card import Card
-from geodet.scanning.grid import plan_chips
-from geodet.scanning.merge import merge
+from geodet.scanning.estimate import estimate_step
 from geodet.scanning.scanner import Scanner
 from geodet.sources.source import Imagery, Scale
 
 MAX_ENLARGEMENT = 2
-_TRIAL_STEPS = (0.5, 0.71, 1, 1.41, 2, 2.83, 4, 5.66, 8, 11.3, 16, 22.6)
-_TRIAL_CHIPS = 4
-_TRIAL_CHIP_PX = 512
+_ENOUGH_EVIDENCE = 0.3
+"""One clear object gives this much. False alarms on bare ground seldom add up to it."""
+_FAINT_EVIDENCE = 0.03
+
+Size: TypeAlias = tuple[int, int]
+
+
+class UnknownScaleError(InputError):
+    """An image records no scale, and shows too little to estimate one from."""
+
+    def __init__(self, raster: Raster) -> None:
+        super().__init__(
+            f"{raster.path} records no scale, and shows too few objects to estimate one from. "
+            "Pass $gsd_cm, the ground size of a pixel in centimetres.",
+            "gsd_cm",
+        )
+        self.size = raster.size
 
 
 def find_scale(imagery: Imagery, scanner: Scanner) -> Scale:
-    """The recorded scale or, if there is none and the model needs one, an estimate."""
+    """The recorded scale or, if there is none and the model needs one, an estimate.
+
+    An image that shows nothing at any scale is given the model's own, as a guess. Raises
+    `UnknownScaleError` if it shows something, but too little to tell its scale by.
+    """
+    raster, card = imagery.raster, scanner.card
+    if card.gsd_cm is None:
+        return imagery.scale or Scale(None, "none")
     if imagery.scale is not None:
+        _check_extent(raster, imagery.scale, card.gsd_cm)
         return imagery.scale
-    preferred = scanner.card.gsd_cm
-    if preferred is None:
-        return Scale(None, "none")
-    if (step := _estimate_step(imagery.raster, scanner)) is None:
-        return Scale((preferred, preferred), "guess")
-    return Scale((preferred / step, preferred / step), "estimate")
+    step, evidence = estimate_step(raster, scanner)
+    if evidence >= _ENOUGH_EVIDENCE:
+        return Scale((card.gsd_cm / step, card.gsd_cm / step), "estimate")
+    if evidence > _FAINT_EVIDENCE:
+        raise UnknownScaleError(raster)
+    # The estimate saw only samples, so an image is not empty until all of it has been seen.
+    if len(scanner.scan(View(raster, (1, 1)), card.thresholds()).detections):
+        raise UnknownScaleError(raster)
+    return Scale((card.gsd_cm, card.gsd_cm), "guess")
+
+
+def shared_scales(images: Iterable[tuple[Size, Scale]]) -> dict[Size, Scale]:
+    """For each size of image, the scale on which the estimates of most such images agree.
+
+    Tiles of one survey, or frames of one flight, can lend it to those that show too little.
+    """
+    estimates = defaultdict(list)
+    for size, scale in images:
+        if scale.basis == "estimate" and scale.gsd_cm:
+            estimates[size].append(scale.gsd_cm[0])
+    shared = {}
+    for size, gsds_cm in estimates.items():
+        median = float(np.median(gsds_cm))
+        agreeing = np.abs(np.log(np.divide(gsds_cm, median))) < 0.2
+        if agreeing.sum() >= 2 and agreeing.mean() >= 2 / 3:
+            shared[size] = Scale((median, median), "estimate")
+    return shared
 
 
 def view_for(raster: Raster, card: Card, gsd_cm: tuple[float, float] | None) -> View:
@@ -48,39 +90,13 @@ def view_for(raster: Raster, card: Card, gsd_cm: tuple[float, float] | None) -> 
     return View(raster, (target / gsd_cm[0], target / gsd_cm[1]))
 
 
-def _estimate_step(raster: Raster, scanner: Scanner) -> float | None:
-    """The source pixels to a model pixel at which objects have their usual size, if any show.
-
-    The model runs on samples at a ladder of scales. Each confident box measures the scale by its
-    size against its class's usual one, and counts only if that agrees with the rung that found
-    it. Real objects agree with each other from rung to rung, and false alarms do not.
-    """
-    card = scanner.card
-    usual = np.array([info.diagonal_px or np.nan for info in card.classes])
-    thresholds = np.where(np.isnan(usual), np.inf, card.thresholds())
-    if np.isinf(thresholds).all():
-        return None
-    votes: list[Floats] = [np.empty((2, 0))]
-    levels: dict[int, Level] = {}
-    for step in _TRIAL_STEPS:
-        if step > 1 and min(raster.width, raster.height) / step < 2 * np.nanmin(usual):
-            break
-        octave = int(math.log2(max(step, 1)))
-        levels = {octave: levels.get(octave) or raster.level(step)}
-        view = View(raster, (step, step), levels[octave])
-        chips = plan_chips(view, _TRIAL_CHIP_PX, card.margin_px // 2)
-        # The golden ratio spreads the sample evenly without falling into one column of the grid.
-        picks = (0.5 + np.arange(_TRIAL_CHIPS) * 0.618) % 1 * len(chips)
-        sample = [chips[index] for index in np.unique(picks.astype(int))]
-        found = merge(scanner.candidates(view, sample, thresholds).detections, view, card.nms_iou)
-        measured = np.log(found.boxes.diagonals / usual[found.classes])
-        agreement = np.exp(-0.5 * ((measured - math.log(step)) / 0.35) ** 2)
-        # A few sure boxes must outweigh many doubtful ones.
-        votes.append(np.stack([measured, agreement * found.scores**8]))
-
-    measured, weights = np.concatenate(votes, axis=1)
-    if not len(measured):
-        return None
-    trials = np.arange(measured.min(), measured.max() + 0.02, 0.02)
-    support = np.exp(-0.5 * ((trials[:, None] - measured) / 0.15) ** 2) @ weights
-    return min(max(math.exp(trials[support.argmax()]), _TRIAL_STEPS[0]), _TRIAL_STEPS[-1])
+def _check_extent(raster: Raster, scale: Scale, model_gsd_cm: float) -> None:
+    """Refuse a given scale at which the whole image would be a speck, as when it is in metres."""
+    if scale.basis == "given" and scale.gsd_cm and (given := scale.gsd_cm[0]) < 1:
+        across_cm = given * max(raster.size)
+        if across_cm < CELL_PX * model_gsd_cm:
+            raise UsageError(
+                f"$gsd_cm is {given:g}, which makes {raster.path} only {across_cm / 100:.2g} m "
+                f"across. It takes centimetres: for {given:g} m, give {100 * given:g}.",
+                "gsd_cm",
+            )

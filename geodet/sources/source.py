@@ -1,6 +1,7 @@
 """The source type, and the one way to open imagery."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,7 +12,7 @@ from pyproj import CRS
 from rasterio.io import DatasetReader
 
 from geodet.arguments import check_range
-from geodet.errors import UsageError
+from geodet.errors import InputError, UsageError
 from geodet.imagery.placement import parse_crs
 from geodet.imagery.raster import Raster
 from geodet.sources.dates import date_in_name, date_in_tags
@@ -107,9 +108,23 @@ class Imagery:
 
     @cached_property
     def scale(self) -> Scale | None:
-        """From the user, the georeferencing or the camera, in that order; None if none tells."""
-        if (given := self.source.options.gsd_cm) is not None:
-            return Scale((given, given), "given")
+        """From the user, the georeferencing or the camera, in that order; None if none tells.
+
+        Raises a `UsageError` if the user's is the image's own, typed in metres.
+        """
+        if (given := self.source.options.gsd_cm) is None:
+            return self._recorded_scale()
+        with suppress(InputError):  # a scale may be given just because the file's is broken
+            own = self._recorded_scale()
+            if own and own.mean_cm and 60 <= own.mean_cm / given <= 170:
+                raise UsageError(
+                    f"$gsd_cm is {given:g}, but {self.source.path} records {own.mean_cm:.3g} "
+                    f"cm/px. It takes centimetres: give {100 * given:g}, or leave it out.",
+                    "gsd_cm",
+                )
+        return Scale((given, given), "given")
+
+    def _recorded_scale(self) -> Scale | None:
         if self.raster.gsd_cm is not None:
             return Scale(self.raster.gsd_cm, "georeferencing")
         if self.photo and self.photo.gsd_cm:

@@ -17,6 +17,7 @@ from geodet.models.packing import pack
 from geodet.models.torch_runner import TorchRunner
 from geodet.network.detector import Detector
 from geodet.progress import progress_bar
+from geodet.scanning.scale import UnknownScaleError
 from geodet.scanning.scanner import Scanner
 from geodet.training import calibration
 from geodet.training.checkpoint import History
@@ -34,7 +35,10 @@ def score_base(plan: TrainingPlan, device: str) -> float | None:
     base = plan.base
     if base is None or any(base.card.index(name) is None for name in plan.card.names):
         return None
-    return score_on(base, plan.dataset.split("valid"), device).map50
+    try:
+        return score_on(base, plan.dataset.split("valid"), device).map50
+    except UnknownScaleError:  # plain images in which it sees too little, so it has no score
+        return None
 
 
 @contextmanager

@@ -123,3 +123,13 @@ def test_a_bad_file_is_explained_and_the_next_one_works(page, tmp_path):
     expect(page.locator("#facts")).to_contain_text("10 cm, as given")
     saved = json.loads(download(page, "JSON", tmp_path).read_text())
     assert sorted(tuple(found["bbox"]) for found in saved["detections"]) == BOXES
+
+
+def test_an_image_of_unknown_scale_is_searched_once_that_is_entered(page, tmp_path):
+    doubtful = write_image(tmp_path / "a.png", scene(BOXES[:1], colour=(150, 150, 150)))
+    page.locator("#file").set_input_files(doubtful)
+    expect(page.get_by_role("alert")).to_contain_text("the ground size of a pixel")
+    page.locator("#gsd").fill("10")
+    page.keyboard.press("Enter")
+    expect(page.locator("#facts")).to_contain_text("10 cm, as given")
+    expect(page.locator("#error")).to_be_hidden()
