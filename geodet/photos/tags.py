@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-from PIL import ExifTags, Image, JpegImagePlugin
+from PIL import ExifTags, Image
 
+from geodet.imagery.jpeg import open_jpeg
 from geodet.photos.xmp import parse_xmp
 
 _TIFF_HEADERS = (b"II*\0", b"MM\0*")
@@ -59,7 +60,7 @@ class Tags:
 
 
 def _read_jpeg(file: BinaryIO, values: dict[str, Any]) -> None:
-    with JpegImagePlugin.JpegImageFile(file) as image:
+    with open_jpeg(file) as image:
         values |= parse_xmp(_text(image.info.get("xmp", "")))
         _read_exif(image.getexif(), values)
         values["ImageWidth"], values["ImageLength"] = image.size
