@@ -30,7 +30,9 @@ def why_unreadable(path: Path) -> str | None:
         mode = path.stat().st_mode
         if stat.S_ISREG(mode):
             path.open("rb").close()
-        elif not stat.S_ISDIR(mode):
+        elif stat.S_ISDIR(mode):
+            os.scandir(path).close()
+        else:
             return "is a pipe or device, not a file. Save its content to a file first"
     except FileNotFoundError:
         return "does not exist"

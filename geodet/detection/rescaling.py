@@ -18,14 +18,16 @@ log = logging.getLogger(__name__)
 def settle_scales(
     outcomes: list[Outcome], search: Callable[[Source], Outcome], pool: Executor
 ) -> list[Outcome]:
-    """Search such images again at the scale of the others of their size, or else skip them.
+    """Search such images again at the scale of the others of their size, if those agree.
 
-    If no image at all could be searched, their failures stand.
+    Otherwise their failures stand, except beside imagery on the map: they could be no part of its
+    count, so they are only skipped.
     """
     scanned = [each for each in outcomes if isinstance(each, Scanned)]
     if not scanned or not any(map(_size_if_unscaled, outcomes)):
         return outcomes
     shared = shared_scales((each.size, each.scale) for each in scanned)
+    on_map = any(each.placement or (each.photo and not each.unplaced) for each in scanned)
     skipped = []
 
     def settle(outcome: Outcome) -> Outcome:
@@ -34,7 +36,7 @@ def settle_scales(
             options = replace(source.options, gsd_cm=shared[size].mean_cm)
             again = search(replace(source, options=options))
             return replace(again, scale=shared[size]) if isinstance(again, Scanned) else again
-        if size and isinstance(outcome, Failed):
+        if on_map and size and isinstance(outcome, Failed):
             skipped.append(source.name)
             return Skipped(source, "of unknown scale")
         return outcome

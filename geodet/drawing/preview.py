@@ -14,8 +14,7 @@ from geodet.drawing.palette import class_colour
 from geodet.errors import UsageError
 from geodet.files import replacing
 from geodet.imagery.view import overview_picture
-from geodet.sources.finding import PREVIEW_MARK
-from geodet.sources.source import Source
+from geodet.sources.source import PREVIEW_MARK, Source
 
 PREVIEW_IMAGES = 9
 _LONGEST_PX = 3000

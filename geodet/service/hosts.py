@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 from flask import Flask, request
 from werkzeug.exceptions import Forbidden
 
+_REMEDY = "Behind a proxy, give geodet serve that name as its option allow-host."
+
 
 def refuse_other_sites(app: Flask, allowed_hosts: Collection[str] = ()) -> None:
     """Answer 403 to a request for a name other than loopback's, or from another site's page.
@@ -20,13 +22,11 @@ def refuse_other_sites(app: Flask, allowed_hosts: Collection[str] = ()) -> None:
     def check() -> None:
         host, origin = request.headers.get("Host", "localhost"), request.headers.get("Origin")
         if not (is_loopback(name := _host_name(f"//{host}")) or name in allowed):
-            raise Forbidden(f"This server does not answer to {host!r:.100}. See --allow-host.")
+            raise Forbidden(f"This server does not answer to {host!r:.100}. {_REMEDY}")
         if origin is None or origin.lower() == f"http://{host.lower()}":
             return
         if _host_name(origin) not in allowed:
-            raise Forbidden(
-                f"Pages from {origin!r:.100} may not use this server. See --allow-host."
-            )
+            raise Forbidden(f"Pages from {origin!r:.100} may not use this server. {_REMEDY}")
 
 
 def is_loopback(name: str) -> bool:

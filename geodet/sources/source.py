@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from pyproj import CRS
@@ -19,6 +18,9 @@ from geodet.sources.dates import date_in_name, date_in_tags
 
 if TYPE_CHECKING:
     from geodet.photos.photo import Photo
+
+PREVIEW_MARK = "geodet preview"
+"""What a PNG that geodet drew says near its start, so that no search takes it for a source."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,6 @@ class Source:
     options: ReadOptions = ReadOptions()
     dataset: DatasetReader | None = field(default=None, repr=False)
     """Pixels that came from Python, not from a file."""
-
-    @classmethod
-    def of_file(cls, path: Path) -> Self:
-        return cls(str(path), path.name)
 
     def open(self) -> "Imagery":
         """Raises an `InputError` if it is not an image that can be read."""

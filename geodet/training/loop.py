@@ -28,8 +28,8 @@ _MOST_TIME_VALIDATING = 0.08
 _CHECKPOINT_SECONDS = 20
 _WARM_UP = 0.03
 _STORED_EPSILON, _TRAINING_EPSILON = 1e-5, 1e-3
-"""Of batch norms. A depthwise channel that is nearly always silent has next to no variance. With the
-usual epsilon it is amplified 300 times where it does fire, and covers plain ground with boxes."""
+"""Of batch norms. A depthwise channel that is nearly always silent has next to no variance. The
+usual epsilon lets it be amplified 300 times where it does fire, which covers ground with boxes."""
 
 
 @dataclass(frozen=True)

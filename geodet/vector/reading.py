@@ -1,7 +1,6 @@
 """Reading users' vector files."""
 
 import os
-import stat
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geodet.errors import InputError, UsageError, reason
+from geodet.files import why_unreadable
 from geodet.vector.companions import companion_names, is_companion
 from geodet.vector.gdal_files import plainly_named
 
@@ -110,17 +110,12 @@ def _open_layer(path: str | Path) -> Iterator[tuple[_Layer, list[_Layer]]]:
 @contextmanager
 def input_errors(file: Path) -> Iterator[None]:
     """Refuse what is no readable file or folder, and turn the block's faults into `InputError`."""
+    if why := why_unreadable(file):
+        raise InputError(f"{file} {why}.")
     try:
-        mode = file.stat().st_mode
-        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):  # opening a pipe waits for a writer
-            raise InputError(f"{file} is a pipe or a device. Save it as a file first.")
-        if not os.access(file, os.R_OK):
-            raise InputError(f"Cannot read {file}: permission denied.")
         yield
     except InputError:
         raise
-    except FileNotFoundError as error:
-        raise InputError(f"{file} does not exist.") from error
     except OSError as error:
         raise InputError(f"Cannot read {file}: {reason(error)}.") from error
     except UnicodeError as error:

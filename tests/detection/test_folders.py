@@ -1,10 +1,13 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 from functools import partial
 
+import numpy as np
 import pytest
+import rasterio.shutil
 from geopandas.testing import assert_geodataframe_equal
 
 import geodet
@@ -144,3 +147,98 @@ def test_a_name_that_is_not_utf8_fails_alone(ortho, blobs):
     with pytest.raises(PartialResultError, match="Rename the file") as caught:
         geodet.detect(ortho.parent, model=blobs)
     assert len(caught.value.detections) == 3
+
+
+HEIGHTS = np.random.default_rng(0).normal(300, 5, (1, 200, 300)).astype(np.float32)
+PROJECTS = {
+    "OpenDroneMap": {
+        "odm_orthophoto/odm_orthophoto.tif": "whole",
+        "odm_orthophoto/odm_orthophoto.original.tif": "whole",
+        "odm_dem/dsm.original.tif": "heights",
+        "opensfm/undistorted/images/DJI_0001.JPG.tif": "plain",
+        "odm_texturing/odm_textured_model_material0000_map_Kd.png": "plain",
+        "orthophoto_tiles/19/283989/152461.png": "plain",
+    },
+    "Pix4D": {
+        "3_dsm_ortho/2_mosaic/site_transparent_mosaic_group1.tif": "whole",
+        "3_dsm_ortho/2_mosaic/tiles/site_transparent_mosaic_group1_1_1.tif": "tile",
+        "3_dsm_ortho/1_dsm/tiles/site_dsm_1_1.tif": "heights",
+        "3_dsm_ortho/extras/dtm/site_dtm.tif": "heights",
+        "1_initial/images/undistorted_images/DJI_0001.jpg": "plain",
+    },
+    "DJI Terra": {
+        "map/result.tif": "whole",
+        "map/gsddsm.tif": "heights",
+        "map/dsm_colour_ramp.tif": "whole",
+        "map/surface.tif": "heights",
+        "map/20/567978/304922.png": "plain",
+    },
+}
+
+
+@pytest.mark.parametrize("program", PROJECTS)
+def test_a_project_folder_is_counted_from_its_orthomosaic(program, tmp_path, blobs):
+    pixels = {"whole": scene(), "tile": scene()[..., :160], "heights": HEIGHTS}
+    for name, kind in PROJECTS[program].items():
+        if kind == "plain":
+            write_image(tmp_path / name)
+        else:
+            write_raster(tmp_path / name, pixels[kind])
+    found = geodet.detect(tmp_path, model=blobs)
+    assert found.source.tolist() == [next(iter(PROJECTS[program]))] * 3
+    assert geodet.read_result(found).unlocated.empty
+
+
+def test_imagery_that_only_looks_like_a_by_product_is_searched(tmp_path, blobs):
+    names = ["auf_dem_feld.tif", "dsm_survey_ortho.tif", "12/24/1001.tif"]
+    for index, name in enumerate(names):
+        write_raster(tmp_path / "a" / name, transform=GRID @ GRID.translation(0, 999 * index))
+    assert set(geodet.detect(tmp_path / "a", model=blobs).source) == set(names)
+    write_raster(tmp_path / "b/grey.tif", scene()[1:2].astype(np.float32) / 255)
+    assert len(geodet.detect(tmp_path / "b", model=blobs)) == 3
+
+
+@pytest.mark.parametrize(("name", "driver"), [("a.img", "HFA"), ("a.gpkg", "GPKG")])
+def test_other_raster_formats_in_a_folder_are_searched(name, driver, ortho, tmp_path, blobs):
+    (folder := tmp_path / "in").mkdir()
+    rasterio.shutil.copy(ortho, folder / name, driver)
+    for _ in range(2):  # the second run finds the first's result there too
+        assert len(geodet.detect(folder, folder / "cars.gpkg", model=blobs, overwrite=True)) == 3
+    (folder / "other.ecw").write_bytes(b"ECW")
+    with pytest.raises(PartialResultError, match=r"other\.ecw is not an image in a supported"):
+        geodet.detect(folder, model=blobs)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+def test_linked_folders_are_searched_once_and_a_broken_link_fails(tmp_path, blobs):
+    write_raster(tmp_path / "disk/a.tif")
+    write_raster(tmp_path / "neighbour.tif", transform=GRID @ GRID.translation(0, 999))
+    (job := tmp_path / "job").mkdir()
+    for name, target in {"east": "../disk", "twin": "../disk", "loop": ".", "up": ".."}.items():
+        (job / name).symlink_to(target)
+    assert geodet.detect(job, model=blobs).source.tolist() == ["east/a.tif"] * 3
+    (job / "west").symlink_to("../unplugged")
+    with pytest.raises(PartialResultError, match="west does not exist"):
+        geodet.detect(job, model=blobs)
+
+
+def test_a_folder_that_cannot_be_read_fails_by_name(ortho, blobs, monkeypatch):
+    write_raster(locked := ortho.parent / "locked/a.tif")
+
+    def scandir(path, real=os.scandir):
+        if str(path) == str(locked.parent):  # permissions do not bind root, which CI may be
+            raise PermissionError(13, "Permission denied", str(path))
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(PartialResultError, match="locked cannot be read: Permission denied"):
+        geodet.detect(ortho.parent, model=blobs)
+    for refuse in (geodet.detect, geodet.evaluate):
+        with pytest.raises(geodet.GeodetError, match="locked cannot be read"):
+            refuse(locked.parent, model=blobs)
+
+
+def test_a_console_that_lacks_the_letters_of_a_name_still_gets_the_summary(ortho):
+    output, ascii_only = ortho.with_name("parkoviště.gpkg"), {"PYTHONIOENCODING": "ascii"}
+    done = run_cli("detect", ortho, "-o", output, env=os.environ | ascii_only)
+    assert (done.returncode, done.stderr) == (0, "") and "parkovi" in done.stdout

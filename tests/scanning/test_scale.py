@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 import geodet
+from geodet.detection.api import PartialResultError
 from geodet.errors import InputError, UsageError
 from tests.helpers import BOXES, assert_boxes, scene, write_image
 
@@ -44,10 +45,17 @@ def folder(tmp_path):
     return images
 
 
-def test_in_a_folder_it_is_borrowed_or_the_image_is_named(folder, blobs, caplog):
-    found = geodet.detect(folder, model=blobs)
+def test_in_a_folder_it_is_borrowed_or_the_image_fails(folder, blobs, caplog):
+    with pytest.raises(PartialResultError, match=r"d\.png records no scale") as caught:
+        geodet.detect(folder, model=blobs)
+    found = caught.value.detections
     assert found["source"].value_counts().to_dict() == {"a.png": 3, "b.png": 3, "c.png": 1}
-    assert "d.png: not searched" in caplog.text and "4 images: no scale is recorded" in caplog.text
+    assert "4 images: no scale is recorded" in caplog.text
+
+
+def test_beside_imagery_on_the_map_such_an_image_is_only_named(folder, ortho, blobs, caplog):
+    assert len(geodet.detect([folder, ortho], model=blobs)) == 3
+    assert "d.png: not searched" in caplog.text
 
 
 def test_an_evaluation_goes_on_as_detect_does(folder, blobs, caplog):

@@ -333,9 +333,9 @@ def test_a_folder_that_cannot_be_entered_is_named(tmp_path, monkeypatch):
         return stat(path, **options)
 
     monkeypatch.setattr(os, "stat", guarded)
-    with pytest.raises(InputError, match=r"a\.gpkg: Permission denied"):
+    with pytest.raises(InputError, match=r"a\.gpkg.*: Permission denied"):
         geodet.count(folder / "a.gpkg", boxes(), tmp_path / "out.gpkg")
-    with pytest.raises(OutputError, match=r"a\.gpkg: Permission denied"):
+    with pytest.raises(OutputError, match=r"a\.gpkg.*: Permission denied"):
         write(folder / "a.gpkg")
 
 
