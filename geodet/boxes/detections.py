@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from geodet.arrays import Bools, Floats, Ints, Table
 from geodet.boxes.boxes import Boxes
 
+OTHER_CLASS = -1
+"""That of a box around something that is not sought. In training, it marks a hard negative."""
+
 
 @dataclass(frozen=True)
 class _BoxTable(Table):

@@ -11,7 +11,7 @@ import pandas
 import shapely
 
 from geodet.arrays import Ints
-from geodet.boxes import Boxes, Detections
+from geodet.boxes import OTHER_CLASS, Boxes, Detections
 from geodet.errors import InputError, reason
 from geodet.labels.dataset import Dataset, Scene
 from geodet.labels.documents import read_json
@@ -26,7 +26,7 @@ from geodet.vector.reading import LayerLike
 def read_predictions(
     given: LayerLike, dataset: Dataset, scenes: Sequence[Scene]
 ) -> list[Detections]:
-    """Each scene's detections, with classes that index the data set's, or are -1."""
+    """Each scene's detections, with classes that index the data set's, or are `OTHER_CLASS`."""
     is_json = isinstance(given, str | Path) and Path(given).suffix.lower() == ".json"
     if is_json and isinstance(results := read_json(Path(given)), list):
         name, count = str(given), len(results)
@@ -42,7 +42,7 @@ def read_predictions(
     every = Detections.concatenate(found)
     if not (np.isfinite(every.scores).all() and np.isfinite(every.boxes.corners).all()):
         raise InputError(f"{name} has a prediction with no box or no confidence.")
-    if count and not (every.classes >= 0).any():
+    if count and not (every.classes != OTHER_CLASS).any():
         what = "a class that is labelled" if len(every) else "an image that is scored"
         raise InputError(f"No prediction in {name} is for {what}.")
     return found
@@ -96,4 +96,4 @@ def _detections(
 
 def _indexes(names: Iterable[str], dataset: Dataset) -> Ints:
     indexes = {class_key(name): index for index, name in enumerate(dataset.classes)}
-    return np.array([indexes.get(class_key(name), -1) for name in names], int)
+    return np.array([indexes.get(class_key(name), OTHER_CLASS) for name in names], int)

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from geodet.arrays import Ints
-from geodet.boxes import Detections, GroundTruth
+from geodet.boxes import OTHER_CLASS, Detections, GroundTruth
 from geodet.errors import Message
 from geodet.evaluation.matching import IOU_THRESHOLDS, match, match_centres
 from geodet.evaluation.metrics import Ranking
@@ -90,13 +90,12 @@ def score(scenes: Sequence[Scene], found: Iterable[Detections], names: list[str]
     indexes = {class_key(name): index for index, name in enumerate(names)}
     found = list(found)
     every = Detections.concatenate(found)
-    rotated_classes = np.unique(every.classes[~every.boxes.is_upright])
+    turned = every.classes[~every.boxes.is_upright]
+    rotated = [name for index, name in enumerate(names) if index in turned]
     comparisons = []
     for scene, detections in zip(scenes, found, strict=True):
-        truth = scene.truth(names, -1)
-        oriented = truth.oriented & np.isin(truth.classes, rotated_classes)
-        boxes = truth.boxes.where(oriented, truth.boxes.envelopes)
-        truth = replace(truth, boxes=boxes, oriented=oriented)[truth.classes >= 0]
+        truth = scene.truth(names, rotated)
+        truth = truth[truth.classes != OTHER_CLASS]
         labelled = [indexes.get(class_key(name), len(names)) for name in scene.labelled]
         counted = np.isin(detections.classes, labelled) & scene.contains(detections.boxes)
         detections = detections[counted]

@@ -1,6 +1,6 @@
 """Labelled imagery, whatever format it came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from geodet.arrays import Bools, Floats
-from geodet.boxes import Boxes, GroundTruth
+from geodet.boxes import OTHER_CLASS, Boxes, GroundTruth
 from geodet.errors import InputError
 from geodet.models.card import class_key
 from geodet.sources.source import Scale, Source
@@ -81,10 +81,15 @@ class Scene:
     @cached_property
     def boxes(self) -> Boxes:
         """For each label: along its outline, or upright. Cut to the image."""
-        corners = Boxes.around(label.points for label in self.labels).corners
+        corners = self.envelopes.corners.copy()
         outlines = (label.points for label in self.labels if label.has_outline)
         corners[self._oriented] = Boxes.along(outlines, self.gsd_cm or (1, 1)).corners
         return Boxes(corners).clipped(self.size)
+
+    @cached_property
+    def envelopes(self) -> Boxes:
+        """The upright box around each label, which is tighter than that around its rotated box."""
+        return Boxes.around(label.points for label in self.labels).clipped(self.size)
 
     @cached_property
     def objects(self) -> list[Label]:
@@ -95,13 +100,18 @@ class Scene:
     def object_boxes(self) -> Boxes:
         return self.boxes[np.array(list(map(self._counts, self.labels)), bool)]
 
-    def truth(self, classes: Sequence[str], other: int) -> GroundTruth:
-        """The labels, with classes that index `classes`, and are `other` for any not among them."""
+    def truth(self, classes: Sequence[str], rotated: Container[str]) -> GroundTruth:
+        """The labels, with classes that index `classes`, or are `OTHER_CLASS`.
+
+        Only the outlines of the classes in `rotated` give rotated boxes.
+        """
         indexes = {class_key(name): index for index, name in enumerate(classes)}
-        own = {name: indexes.get(class_key(name), other) for name in self.labelled}
-        numbers = np.array([own.get(label.name, other) for label in self.labels], int)
+        own = {name: indexes.get(class_key(name), OTHER_CLASS) for name in self.labelled}
+        numbers = np.array([own.get(label.name, OTHER_CLASS) for label in self.labels], int)
         crowd = np.array([label.crowd for label in self.labels], bool)
-        return GroundTruth(self.boxes, numbers, crowd, self._oriented)
+        turning = [index for index, name in enumerate(classes) if name in rotated]
+        oriented = self._oriented & np.isin(numbers, turning)
+        return GroundTruth(self.boxes.where(oriented, self.envelopes), numbers, crowd, oriented)
 
     @property
     def area(self) -> shapely.Geometry:

@@ -87,6 +87,11 @@ class Card:
         return self.architecture is not None and self.architecture.rotated
 
     @property
+    def rotated_names(self) -> list[str]:
+        """The classes whose boxes lie along their objects."""
+        return [info.name for info in self.classes if self.rotated and not info.is_round]
+
+    @property
     def scale_text(self) -> str:
         return (
             f"{self.gsd_cm:g} cm/px" if self.gsd_cm else f"{self.pixel_factor:.2f}x its own pixels"

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from geodet.arrays import Bools
-from geodet.boxes import Boxes, GroundTruth, iou
+from geodet.boxes import OTHER_CLASS, Boxes, GroundTruth, iou
 from geodet.errors import InputError
 from geodet.labels.dataset import Dataset, Scene
 from geodet.labels.outlines import looks_round
@@ -30,8 +29,11 @@ def design_card(
     """
     scenes = dataset.split("train")
     scales = _scales(scenes)
-    truths = [scene.truth(dataset.classes, -1) for scene in scenes]
-    truths = [truth[~truth.crowd & (truth.classes >= 0)] for truth in truths]
+    classes = [_class_info(each, dataset) for each in dataset.classes]
+    softmax = base.architecture.softmax if base and base.architecture else preset.softmax
+    turning = [] if softmax else [c.name for c in classes if _has_direction(c, scenes)]
+    truths = [scene.truth(dataset.classes, turning) for scene in scenes]
+    truths = [truth[~truth.crowd & (truth.classes != OTHER_CLASS)] for truth in truths]
     if not sum(map(len, truths)):
         raise InputError("No labelled object is left to train on. Label more of them.")
     # Sizes are in centimetres if the scale is known, and otherwise in source pixels.
@@ -39,10 +41,7 @@ def design_card(
     truth = GroundTruth.concatenate(
         each.with_boxes(each.boxes.scaled(unit)) for each, unit in zip(truths, units, strict=True)
     )
-    classes = [_class_info(each, dataset) for each in dataset.classes]
-    has_angle = truth.oriented & ~np.array([info.is_round for info in classes])[truth.classes]
-    rotated = _is_rotated(truth, has_angle, preset, base)
-    boxes = truth.boxes.where(has_angle & rotated, truth.boxes.envelopes)
+    boxes, rotated = truth.boxes, bool(turning)
 
     gsd_cm = dataset.training.gsd_cm
     if base is not None and any(base.index(name) is not None for name in dataset.classes):
@@ -108,12 +107,10 @@ def _class_info(name: str, dataset: Dataset) -> ClassInfo:
     return ClassInfo(name, round=seen if stated is None else stated)
 
 
-def _is_rotated(truth: GroundTruth, has_angle: Bools, preset: Preset, base: Card | None) -> bool:
-    """Whether a fair share of some class's labels tell their direction, and the network can."""
-    if base.architecture.softmax if base and base.architecture else preset.softmax:
-        return False
-    shares = np.bincount(truth.classes, has_angle) / np.bincount(truth.classes).clip(min=1)
-    return bool(shares.max() >= _LEAST_ORIENTED_SHARE)
+def _has_direction(info: ClassInfo, scenes: Sequence[Scene]) -> bool:
+    """Whether a fair share of a class's labels tell which way their objects lie."""
+    outlined = [x.has_outline for scene in scenes for x in scene.objects if x.name == info.name]
+    return not info.is_round and sum(outlined) > _LEAST_ORIENTED_SHARE * len(outlined)
 
 
 def _fitting_unit(boxes: Boxes, native: float, object_px: float) -> float:

@@ -18,7 +18,7 @@ from geodet.imagery.view import CELL_PX, View, read_all
 from geodet.imagery.window import Window, round_up
 from geodet.labels.dataset import Scene
 from geodet.models.card import Card
-from geodet.training.sampling import HARD_NEGATIVE, Patch
+from geodet.training.sampling import Patch
 
 _STRIP_PIXELS = 1 << 24
 
@@ -58,7 +58,7 @@ def _write_scene(
                 window = Window(col, row, round_up(right, CELL_PX), round_up(bottom, CELL_PX))
                 window &= view.extent
                 _write_pixels(view, window, None if scene.region is None else outline, store)
-                truth = scene.inside(plot).truth(card.names, HARD_NEGATIVE)
+                truth = scene.inside(plot).truth(card.names, card.rotated_names)
                 boxes = view.from_source(truth.boxes).shifted(np.negative(window[:2]))
                 yield scene, window, replace(truth, boxes=boxes)
 

@@ -10,13 +10,11 @@ import torch
 from torch import Tensor
 
 from geodet.arrays import Bools, Floats, Pixels
-from geodet.boxes import Boxes, GroundTruth
+from geodet.boxes import OTHER_CLASS, Boxes, GroundTruth
 from geodet.models.card import Card
 from geodet.network.losses import ImageLabels
 from geodet.training.augment import Sample, augmented, random_pose
 
-HARD_NEGATIVE = -1
-"""The class of a box that marks something worth looking at, which is not to be found."""
 _AIMED_SHARE = 0.65
 _HARD_NEGATIVE_WEIGHT = 0.6
 _LEAST_VISIBLE = 0.45
@@ -78,14 +76,13 @@ class Sampler:
         every = GroundTruth.concatenate(aims)
         self._owners = np.repeat(np.arange(len(patches)), list(map(len, aims)))
         self._aims = every.boxes.centres
-        kinds = every.classes - HARD_NEGATIVE
+        kinds = every.classes - OTHER_CLASS
         shares = np.where(kinds, 1, _HARD_NEGATIVE_WEIGHT) / np.bincount(kinds)[kinds] ** 0.5
         self._by_object = (weights[self._owners] * shares).cumsum()
 
         # For each class. One that is neither has upright boxes, in any model.
         self._round = np.array([info.is_round for info in card.classes])
         self._rotated = np.isin(np.arange(len(card.classes)), every.classes[every.oriented])
-        self._rotated &= card.rotated & ~self._round
 
     def batch(self, step: int) -> Batch:
         random = np.random.default_rng([self._seed, step])
@@ -148,10 +145,11 @@ class Sampler:
         shift = side / 2 - linear @ centre
 
         near = patch.truth.boxes.touches((4 * side, 4 * side), origin=centre - 2 * side)
-        truth = patch.truth[near & (patch.truth.classes != HARD_NEGATIVE)]
+        truth = patch.truth[near & (patch.truth.classes != OTHER_CLASS)]
         boxes = truth.boxes.transformed(lambda points: points @ linear.T + shift)
-        truth = replace(truth, boxes=boxes, oriented=truth.oriented & self._rotated[truth.classes])
-        return np.column_stack([linear, shift]), truth[boxes.touches((side, side))]
+        return np.column_stack([linear, shift]), truth.with_boxes(boxes)[
+            boxes.touches((side, side))
+        ]
 
     def _labels(self, truth: GroundTruth, patch: Patch) -> ImageLabels:
         boxes = np.column_stack([truth.boxes.centres, truth.boxes.sizes, truth.boxes.angles])

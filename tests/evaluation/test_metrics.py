@@ -139,3 +139,9 @@ def test_by_centres_a_box_of_the_wrong_size_is_a_hit_and_one_a_bay_off_is_not():
     point = result.by_centre["a"].at(0)
     assert (point.hits, point.false_alarms, point.misses) == (1, 2, 2)
     assert result.classes["a"].at(0).hits == 0
+
+
+def test_an_upright_box_is_scored_against_the_envelope_of_the_outline_itself():
+    lens = label("a", [(10, 10), (40, 20), (50, 50), (20, 40)])
+    found = Detections(Boxes.from_bounds([(10, 10, 50, 50)]), np.ones(1), np.zeros(1, int))
+    assert score([scene_of([lens], NAMES)], [found], NAMES).map == 1
