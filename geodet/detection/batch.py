@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from geodet.arrays import Floats
 from geodet.detection.journal import Journal
 from geodet.detection.notices import mention_estimates, mention_unplaced
 from geodet.detection.outcomes import Failed, Outcome, describe_outcome
@@ -157,14 +158,14 @@ def _place_photos(
     def keypoints(photo: Scanned) -> Keypoints:
         return journal.keypoints(photo.source) if journal else Keypoints()
 
-    def rescan(photo: Scanned, scale: Scale | None) -> Scanned | None:
+    def rescan(photo: Scanned, scale: Scale | None, rotation: Floats | None) -> Scanned | None:
         try:
             with photo.source.open() as imagery:
-                scale, result, _ = search.rescan(imagery, scale)
+                scale, result, _ = search.rescan(imagery, scale, rotation)
         except InputError as error:
             failed[photo.source.path] = Failed(photo.source, error)
             return None
-        return replace(photo, detections=result.detections, scale=scale)
+        return replace(photo, detections=result.detections, ground=result.ground, scale=scale)
 
     workers = search.scanner.workers
     return place_photos(scanned, keypoints, rescan, search.thresholds, workers, progress), failed

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import shapely
 from pyproj import CRS
 
+from geodet.arrays import Floats
 from geodet.detection.options import SearchOptions
 from geodet.imagery.placement import region_on_map, shapes_to_region
 from geodet.imagery.view import View
 from geodet.progress import Progress
-from geodet.scanning.scale import find_scale, view_for
+from geodet.scanning.scale import find_scale, search_view
 from geodet.scanning.scanner import Scanner, ScanResult
 from geodet.sources.source import Imagery, Scale
 
@@ -49,7 +50,7 @@ class Search:
     def view(self, imagery: Imagery) -> tuple[Scale, View]:
         """The imagery's scale, and the imagery as the model is to see it."""
         scale = self._until_matched(imagery) or find_scale(imagery, self.scanner)
-        return scale, view_for(imagery.raster, self.scanner.card, scale.gsd_cm)
+        return scale, search_view(imagery, self.scanner.card, scale)
 
     def region(self, imagery: Imagery) -> shapely.Geometry | None:
         """The area of interest in pixels: None for all of the image, and empty for none of it."""
@@ -73,10 +74,10 @@ class Search:
 
         return SourceScan(scale, result, find_keypoints(imagery.raster, view.level))
 
-    def rescan(self, imagery: Imagery, scale: Scale | None) -> SourceScan:
-        """Search the whole of a photo again, at `scale` or else at an estimate."""
+    def rescan(self, imagery: Imagery, scale: Scale | None, rotation: Floats | None) -> SourceScan:
+        """Search a photo again. None stands for an estimated scale, and for the tags' rotation."""
         scale = scale or find_scale(imagery, self.scanner)
-        view = view_for(imagery.raster, self.scanner.card, scale.gsd_cm)
+        view = search_view(imagery, self.scanner.card, scale, rotation)
         return SourceScan(scale, self.scanner.scan(view, self.thresholds, self.nms_iou))
 
     def _until_matched(self, imagery: Imagery) -> Scale | None:

@@ -18,7 +18,7 @@ from geodet.models.card import class_key
 from geodet.models.model import Model
 from geodet.parallel import map_ahead
 from geodet.progress import Progress, no_progress, part_of
-from geodet.scanning.scale import UnknownScaleError, find_scale, shared_scales, view_for
+from geodet.scanning.scale import UnknownScaleError, find_scale, search_view, shared_scales
 from geodet.scanning.scanner import Scanner
 from geodet.sources.source import Scale
 
@@ -124,7 +124,7 @@ def score_model(
             share(1)
             return Detections()
         with scene.source.open() as imagery:
-            view = view_for(imagery.raster, card, scale.gsd_cm)
+            view = search_view(imagery, card, scale)
             return scanner.scan(view, thresholds, None, scene.region, share).detections
 
     with ThreadPoolExecutor(scanner.workers) as pool:

@@ -39,17 +39,24 @@ class View:
 
     def read(self, window: Window) -> Pixels | None:
         """RGBA with every invalid pixel zero. None may stand for a window with nothing valid."""
-        rgba = self.level.read(window.scaled(*self._ratio))
-        if rgba is None:
+        if (rgba := self._resample(window)) is None:
             return None
-        if rgba.shape[:2] != (window.height, window.width):
-            rgba = cv2.resize(rgba, (window.width, window.height), interpolation=cv2.INTER_LINEAR)
         invalid = cv2.compare(cv2.extractChannel(rgba, 3), np.array([255.0]), cv2.CMP_LT)
         if not cv2.countNonZero(invalid):
             return rgba
         if self.raster.bands.validity == "nodata":
             _forgive_holes(rgba, invalid)
         return cv2.subtract(rgba, rgba, dst=rgba, mask=invalid)
+
+    def _resample(self, window: Window) -> Pixels | None:
+        rgba = self.level.read(window.scaled(*self._ratio))
+        if rgba is None or rgba.shape[:2] == (window.height, window.width):
+            return rgba
+        return cv2.resize(rgba, (window.width, window.height), interpolation=cv2.INTER_LINEAR)
+
+    def within_reach(self, region: shapely.Geometry | None) -> shapely.Geometry | None:
+        """The part of `region` that can be searched, in source pixels. None is the whole source."""
+        return region
 
     def to_source(self, boxes: Boxes) -> Boxes:
         return boxes.scaled(self.step)

@@ -1,8 +1,10 @@
 """From pixels to the directions in which a camera saw them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import shapely
 
 from geodet.arrays import Floats
 
@@ -26,6 +28,17 @@ class Lens:
             points = (points + seen - self._distort(points)).clip(-10, 10)
         return np.concatenate([points, np.ones_like(points[..., :1])], axis=-1)
 
+    def pixels(self, rays: Floats) -> Floats:
+        """The inverse of `rays`. A ray that misses the frame gives some pixel outside it."""
+        # Far outside the frame, the polynomial of the distortion would turn back into it.
+        depths = np.maximum(rays[..., 2], np.hypot(rays[..., 0], rays[..., 1]) / self._widest)
+        points = rays[..., :2] / depths[..., None].clip(min=1e-9)
+        return (self._distort(points) if self.distortion else points) * self.focal_px + self.centre
+
+    def outline(self, shape: shapely.Geometry) -> Floats:
+        """(n, 3) rays along the convex hull of a shape in pixels, close enough to follow a bend."""
+        return self.rays(shapely.get_coordinates(shape.convex_hull.segmentize(self.size[0] / 8)))
+
     def grid(self, side: int) -> Floats:
         """Rays through (side, side) points, by row and column, from edge to edge of the frame."""
         shares = np.linspace(0, 1, side)
@@ -38,6 +51,11 @@ class Lens:
             return True
         corners = self._distort(self.grid(2)[..., :2]) * self.focal_px + self.centre
         return bool(np.abs(corners[[0, 1], [0, 1]] - [(0, 0), self.size]).max() < self.size[0] / 50)
+
+    @cached_property
+    def _widest(self) -> float:
+        """The tangent of an angle from the axis that is a little past every corner."""
+        return 1.05 * float(np.linalg.norm(self.grid(2)[..., :2], axis=-1).max())
 
     def _distort(self, points: Floats) -> Floats:
         k1, k2, p1, p2, k3 = self.distortion

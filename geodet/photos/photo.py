@@ -18,6 +18,7 @@ from geodet.photos.rays import is_steep, reach
 NEAR_HORIZON = "too near the horizon"
 NO_HEIGHT = Message("no height above ground, which $height_m can give", "height_m")
 CROPPED = "cropped, so its lens data no longer fit, and no other photo matches it"
+_OBLIQUE_DEGREES = 17  # between the common settings of 15 and 20, so a flight is treated alike
 _LEAST_LONE_DIP = np.sin(np.radians(40))
 _MOST_DEPTH = 2  # as a multiple of the height
 _NED_TO_GROUND = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
@@ -59,6 +60,11 @@ def heading(rotations: Floats) -> Floats:
     ways = rotations @ np.array([0, -1, 1])
     degrees: Floats = np.degrees(np.arctan2(ways[..., 0], ways[..., 1]))
     return degrees
+
+
+def is_oblique(rotation: Floats) -> bool:
+    """Whether a camera is clearly tilted away from straight down."""
+    return bool(-rotation[2, 2] < math.cos(math.radians(_OBLIQUE_DEGREES)))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from scipy import ndimage
 
 from geodet.arrays import Floats, Ints
@@ -20,6 +21,8 @@ from geodet.photos.witnesses import are_leftovers, are_upheld, find_misses
 class Survey:
     flight: Flight
     cameras: Cameras
+    searched: list[Floats]
+    """For each photo, rays in the camera's axes around the part that was searched."""
     sightings: Sightings
     objects: Ints
     """For each sighting, its object; -1 if the other photos outvoted it."""
@@ -36,20 +39,26 @@ class Survey:
     def sighting_corners(self) -> Floats:
         return self.flight.to_degrees(self.sightings.outlines(self.cameras, self.sightings.points))
 
-    def footprint(self, index: int) -> Floats:
-        """The outline of the ground in a photo, as far as it can be placed."""
-        grid, cameras = self.flight.photos[index].frame, self.cameras
-        edge = np.vstack([grid[:-1, 0], grid[-1, :-1], grid[:0:-1, -1], grid[0, :0:-1]])
-        rays = edge @ cameras.rotations[index].T
-        return self.flight.to_degrees(
-            on_level(cameras.positions[index], rays, cameras.levels[index])
-        )
+    def footprint(self, index: int) -> shapely.Geometry:
+        """The ground that was searched in a photo, as far as it can be placed."""
+        cameras = self.cameras
+        rays = self.searched[index] @ cameras.rotations[index].T
+        edge = on_level(cameras.positions[index], rays, cameras.levels[index])
+        return shapely.multipoints(self.flight.to_degrees(edge)).convex_hull
 
 
 def survey(
-    flight: Flight, cameras: Cameras, found: Sequence[Detections], thresholds: Floats
+    flight: Flight,
+    cameras: Cameras,
+    found: Sequence[Detections],
+    grounds: Sequence[shapely.Geometry],
+    thresholds: Floats,
 ) -> Survey:
-    """`found` has an entry for each photo, and `thresholds` for each class."""
+    """Takes each photo's boxes and searched pixels, and each class's threshold."""
+    searched = []
+    for photo, ground in zip(flight.photos, grounds, strict=True):
+        assert photo.lens is not None
+        searched.append(photo.lens.outline(ground))
     sightings = gather(flight, cameras, found)
     offset_errors = _offset_errors(flight, cameras)
     objects = merge_sightings(sightings, cameras.blocks, offset_errors)
@@ -58,7 +67,7 @@ def survey(
     ranked = np.lexsort((-sightings.scores, sightings.cut))
     best = ranked[np.unique(objects[ranked], return_index=True)[1]]
     chosen = sightings[best]
-    missed = find_misses(flight, cameras, sightings.photos, objects, chosen, points)
+    missed = find_misses(flight, cameras, searched, sightings.photos, objects, chosen, points)
     misses = np.bincount(missed[cameras.links[missed[:, 0]] > 0, 1], minlength=len(points))
     kept = are_upheld(objects, sightings.scores, misses, thresholds[chosen.classes])
     kept &= ~are_leftovers(cameras, np.column_stack([sightings.photos, objects]), missed, points)
@@ -72,7 +81,15 @@ def survey(
     numbers = np.where(kept, kept.cumsum() - 1, -1)[objects]
     errors = np.sqrt(variances[kept])
     return Survey(
-        flight, cameras, sightings, numbers, best[kept], points[kept], errors, misses[kept]
+        flight,
+        cameras,
+        searched,
+        sightings,
+        numbers,
+        best[kept],
+        points[kept],
+        errors,
+        misses[kept],
     )
 
 

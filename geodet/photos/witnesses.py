@@ -1,6 +1,9 @@
 """Weighing an object's sightings against the photos that saw its ground and found nothing."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import shapely
 from scipy.spatial import KDTree
 
 from geodet.arrays import Bools, Floats, Ints
@@ -11,18 +14,25 @@ from geodet.photos.sightings import Sightings
 _MOST_MINUTES = 30
 """A photo from another hour says nothing against a car."""
 _MOST_DEPTH = 1.5
-"""Nor does the far part of an oblique one, where objects are too small for the model."""
+"""Nor does the far part of an oblique one, where objects are blurred and easily hidden."""
 
 
 def find_misses(
-    flight: Flight, cameras: Cameras, photos: Ints, objects: Ints, best: Sightings, points: Floats
+    flight: Flight,
+    cameras: Cameras,
+    searched: Sequence[Floats],
+    photos: Ints,
+    objects: Ints,
+    best: Sightings,
+    points: Floats,
 ) -> Ints:
-    """(n, 2): each photo and object that it would have shown whole, and has no box for.
+    """(n, 2): each photo and object that it showed whole and was searched for, with no box.
 
+    `searched` is as in `Survey`.
     `photos` and `objects` have a row for each sighting, `best` and `points` for each object.
     """
     misses, tree, heights = [np.empty((0, 2), int)], KDTree(points[:, :2]), cameras.heights
-    for index in np.flatnonzero(cameras.placed):
+    for index in np.flatnonzero(cameras.placed).tolist():
         photo, position = flight.photos[index], cameras.positions[index]
         radius = heights[index] / flight.heights[index] * photo.radius_m
         near = np.setdiff1d(tree.query_ball_point(position[:2], radius), objects[photos == index])
@@ -36,6 +46,8 @@ def find_misses(
         shown &= depths[:, 0] < _MOST_DEPTH * photo.depth_m(
             heights[index], cameras.rotations[index]
         )
+        outline = shapely.multipoints(searched[index][:, :2]).convex_hull
+        shown[shown] = shapely.contains_xy(outline, seen[shown, :2] / depths[shown])
         minutes = np.abs(flight.minutes[best.photos[near]] - flight.minutes[index])
         shown &= np.isnan(minutes) | (minutes < _MOST_MINUTES)
         misses.append(np.column_stack([np.full(shown.sum(), index), near[shown]]))

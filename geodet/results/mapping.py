@@ -83,13 +83,21 @@ def map_features(
 
 
 def on_map(
-    images: Sequence[ImageDetections], classes: Sequence[ClassInfo], boxes: Boxes, crs: CRS
+    images: Sequence[ImageDetections],
+    classes: Sequence[ClassInfo],
+    boxes: Boxes,
+    crs: CRS,
+    on_grid: Boxes | None = None,
 ) -> geopandas.GeoDataFrame:
-    """The detections of the images as features. `boxes` says where each lies on the map."""
+    """The detections of the images as features. `boxes` says where each lies on the map.
+
+    `on_grid` has them in the plane whose axes `width_m` and `height_m` follow, if not in pixels.
+    """
     found = Detections.concatenate(each.detections for each in images)
+    on_grid = found.boxes if on_grid is None else on_grid
     is_round = np.array([info.is_round for info in classes], bool)[found.classes]
     return geopandas.GeoDataFrame(
-        pixel_table(images, classes).assign(**measure(found.boxes, boxes, crs, is_round)),
+        pixel_table(images, classes).assign(**measure(on_grid, boxes, crs, is_round)),
         geometry=shapely.orient_polygons(shapely.polygons(boxes.corners)),
         crs=crs,
     )

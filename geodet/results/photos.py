@@ -21,7 +21,8 @@ from geodet.parallel import map_ahead
 from geodet.photos.alignment import Alignment, align
 from geodet.photos.keypoints import Keypoints
 from geodet.photos.links import Matcher
-from geodet.photos.photo import NEAR_HORIZON, heading
+from geodet.photos.photo import NEAR_HORIZON, Photo, heading, is_oblique
+from geodet.photos.rectification import GroundPlane
 from geodet.photos.survey import Survey, survey
 from geodet.progress import Progress
 from geodet.results.mapping import on_map
@@ -36,9 +37,10 @@ _DEGREES = CRS(4326)
 _WRONG_YAW_DEGREES = 20
 _WRONG_POSITION_M = 20
 _WRONG_SCALE_FACTOR = 1.3
+_WRONG_TILT_DEGREES = 4
 
-Rescan: TypeAlias = Callable[[Scanned, Scale | None], Scanned | None]
-"""Searches a photo again at a scale, or at an estimate for None. Returns None if that fails."""
+Rescan: TypeAlias = Callable[[Scanned, Scale | None, Floats | None], Scanned | None]
+"""Searches a photo again, as `Search.rescan` does. Returns None if that fails."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class PlacedFlight:
         solved = self.survey
         corners = solved.sighting_corners()
         corners[solved.best] = solved.object_corners()
-        best = on_map(self._sighted(), classes, Boxes(corners), _DEGREES).iloc[solved.best]
+        best = self._on_map(classes, Boxes(corners)).iloc[solved.best]
         objects = best.reset_index(drop=True).assign(
             sightings=np.bincount(solved.objects[solved.objects >= 0]),
             misses=solved.misses,
@@ -71,7 +73,7 @@ class PlacedFlight:
         """`object_ids` has the final number of each of `objects`, or `LEFT_OUT`."""
         boxes = Boxes(self.survey.sighting_corners())
         ids = pandas.Series(self._sighting_ids(object_ids), dtype="Int64")
-        layer = on_map(self._sighted(), classes, boxes, _DEGREES)
+        layer = self._on_map(classes, boxes)
         return geometry_last(layer.assign(object_id=ids.where(ids > 0)))
 
     def numbered_photos(self, object_ids: Ints) -> list[Scanned]:
@@ -104,8 +106,7 @@ class PlacedFlight:
             "height_m": cameras.heights.round(1),
             "height_fix_m": corrections["height_fix_m"].round(1),
         }
-        edges = [self.survey.footprint(index) for index in range(len(flight))]
-        outlines = shapely.orient_polygons(shapely.convex_hull(shapely.multipoints(edges)))
+        outlines = shapely.orient_polygons(list(map(self.survey.footprint, range(len(flight)))))
         return geopandas.GeoDataFrame(table, geometry=outlines, crs=_DEGREES)[cameras.placed]
 
     def coverage(
@@ -116,6 +117,17 @@ class PlacedFlight:
         date = self.survey.flight.taken or max(photo.date or datetime.min for photo in self.photos)
         name = f"the photos {some_of([photo.name for photo in self.photos])}"
         return Coverage(name, ground, ground if aoi is None else ground & aoi, date, is_flight=True)
+
+    def _on_map(self, classes: Sequence[ClassInfo], boxes: Boxes) -> geopandas.GeoDataFrame:
+        """The sightings as features. Those of oblique photos are measured free of perspective."""
+        sighted, on_grid = self._sighted(), []
+        for each, rotation in zip(sighted, self.survey.cameras.rotations, strict=True):
+            assert each.photo is not None and each.photo.lens is not None
+            own = each.detections.boxes
+            if is_oblique(rotation):
+                own = own.transformed(GroundPlane(each.photo.lens, rotation, 1).from_pixels)
+            on_grid.append(own)
+        return on_map(sighted, classes, boxes, _DEGREES, Boxes.concatenate(on_grid))
 
     def _slices(self) -> list[slice]:
         """Each photo's rows among the sightings."""
@@ -152,39 +164,49 @@ def place_photos(
     placed = []
     for aligned in align(photos, found, matcher, progress):
         first = [scanned[key] for key in aligned.flight.keys]
-        again = _at_matched_scale(aligned, first, rescan, workers)
+        again = _in_matched_poses(aligned, first, rescan, workers)
         own = [
             new or replace(old, detections=Detections())
             for new, old in zip(again, first, strict=True)
         ]
         kept = aligned.without({row for row, new in enumerate(again) if not new}, "not searched")
-        solved = survey(kept.flight, kept.cameras, [photo.detections for photo in own], thresholds)
+        boxes, grounds = [photo.detections for photo in own], [photo.ground for photo in own]
+        solved = survey(kept.flight, kept.cameras, boxes, grounds, thresholds)
         placed.append(PlacedFlight(kept, solved, own))
     return placed
 
 
-def _at_matched_scale(
+def _in_matched_poses(
     aligned: Alignment, photos: list[Scanned], rescan: Rescan, workers: int
 ) -> list[Scanned | None]:
-    """The photos, with those searched again whose tags gave the wrong scale."""
+    """The photos, with those searched again whose tags gave the wrong scale or tilt."""
 
-    def at_scale(row: int) -> Scanned | None:
-        scale = photos[row].scale
-        if scale.gsd_cm is None or scale.basis == "given":
-            return photos[row]
+    def in_pose(row: int) -> Scanned | None:
+        photo, scale, rotation = photos[row], photos[row].scale, aligned.cameras.rotations[row]
+        if scale.gsd_cm is None:
+            return photo
         is_guess = scale.basis == "guess"
         if aligned.unplaced[row]:
-            return rescan(photos[row], None) if is_guess else photos[row]
+            return rescan(photo, None, None) if is_guess else photo
+        wrong_tilt = _is_wrongly_rectified(aligned.tagged[row], rotation)
+        if scale.basis == "given":
+            return rescan(photo, scale, rotation) if wrong_tilt else photo
         matched = aligned.gsd_cm(row)
-        if (
-            is_guess
-            or not 1 / _WRONG_SCALE_FACTOR < matched[0] / scale.gsd_cm[0] < _WRONG_SCALE_FACTOR
-        ):
-            return rescan(photos[row], Scale(matched, "matches"))
-        return photos[row]
+        right_scale = 1 / _WRONG_SCALE_FACTOR < matched[0] / scale.gsd_cm[0] < _WRONG_SCALE_FACTOR
+        if is_guess or wrong_tilt or not right_scale:
+            return rescan(photo, Scale(matched, "matches"), rotation)
+        return photo
 
     with ThreadPoolExecutor(workers, thread_name_prefix="geodet-files") as pool:
-        return list(map_ahead(pool, at_scale, range(len(photos)), 2 * workers))
+        return list(map_ahead(pool, in_pose, range(len(photos)), 2 * workers))
+
+
+def _is_wrongly_rectified(tagged: Photo, rotation: Floats) -> bool:
+    """Whether a search by the tags saw the ground otherwise than one at the matched `rotation`."""
+    if tagged.lens is not None and tagged.lens.cropped:  # it was searched as shot
+        return is_oblique(rotation)
+    has_moved = tagged.rotation[2] @ rotation[2] < np.cos(np.radians(_WRONG_TILT_DEGREES))
+    return bool(has_moved) and (is_oblique(tagged.rotation) or is_oblique(rotation))
 
 
 def mention_doubts(footprints: geopandas.GeoDataFrame) -> None:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from geodet.arrays import Floats
 from geodet.errors import InputError, UsageError
 from geodet.imagery.raster import Raster
 from geodet.imagery.view import CELL_PX, View
@@ -79,6 +80,37 @@ def view_for(raster: Raster, card: Card, gsd_cm: tuple[float, float] | None) -> 
     """The raster at the model's preferred resolution, enlarged only if it is past its range."""
     if card.gsd_cm is None or gsd_cm is None:
         return View(raster, (1 / card.pixel_factor, 1 / card.pixel_factor))
+    target = _target_gsd_cm(raster, card, gsd_cm)
+    return View(raster, (target / gsd_cm[0], target / gsd_cm[1]))
+
+
+def search_view(imagery: Imagery, card: Card, scale: Scale, rotation: Floats | None = None) -> View:
+    """As `view_for`, but an oblique photo is rectified for a model that works in ground units.
+
+    `rotation` is the camera's, if it is known better than from the photo's tags.
+    """
+    raster, photo, gsd_cm = imagery.raster, imagery.photo, scale.gsd_cm
+    if photo is None or photo.lens is None or card.gsd_cm is None or gsd_cm is None:
+        return view_for(raster, card, gsd_cm)
+    from geodet.photos.photo import is_oblique
+    from geodet.photos.rectification import GroundPlane, RectifiedView
+
+    if rotation is None and not photo.lens.cropped:
+        rotation = photo.rotation
+    if rotation is not None and is_oblique(rotation):
+        # The height follows from the scale, which the user or the matches may have set.
+        height_m = gsd_cm[0] / photo.gsd_cm_at(photo.depth_m(1, rotation))[0]
+        plane = GroundPlane(photo.lens, rotation, height_m)
+        area = plane.searchable((card.coarsest_gsd_cm or card.gsd_cm) * MAX_ENLARGEMENT / 100)
+        if area.area:
+            target = _target_gsd_cm(raster, card, gsd_cm)
+            return RectifiedView(raster, plane, area, target / 100, np.divide(target, gsd_cm))
+    return view_for(raster, card, gsd_cm)
+
+
+def _target_gsd_cm(raster: Raster, card: Card, gsd_cm: tuple[float, float]) -> float:
+    """The resolution to search at. Raises an `InputError` if the raster is too coarse."""
+    assert card.gsd_cm is not None
     coarsest = card.coarsest_gsd_cm or card.gsd_cm
     if max(gsd_cm) > coarsest * MAX_ENLARGEMENT:
         own = f"{max(gsd_cm):.0f} cm" if max(gsd_cm) < 1000 else f"{max(gsd_cm) / 100:,.0f} m"
@@ -86,8 +118,7 @@ def view_for(raster: Raster, card: Card, gsd_cm: tuple[float, float] | None) -> 
             f"{raster.path} is too coarse: {own}/px, where the model {card.name} works at "
             f"{card.gsd_cm:.3g} cm/px and takes at most {coarsest * MAX_ENLARGEMENT:.3g} cm/px."
         )
-    target = min(max(*gsd_cm, card.gsd_cm), coarsest)
-    return View(raster, (target / gsd_cm[0], target / gsd_cm[1]))
+    return min(max(*gsd_cm, card.gsd_cm), coarsest)
 
 
 def _check_extent(raster: Raster, scale: Scale, model_gsd_cm: float) -> None:

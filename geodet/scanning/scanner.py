@@ -100,6 +100,7 @@ class Scanner:
         progress: Progress = no_progress,
     ) -> ScanResult:
         """Every object in the view, or centred in `region`. Both are in source pixels."""
+        region = view.within_reach(region)
         found = self.candidates(view, self.plan(view, region), thresholds, progress)
         return found.merged(view, self.card.nms_iou if nms_iou is None else nms_iou, region)
 

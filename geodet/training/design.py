@@ -11,6 +11,7 @@ from geodet.labels.dataset import Dataset, Scene
 from geodet.labels.outlines import looks_round
 from geodet.models.card import Card, ClassInfo
 from geodet.network.architecture import Architecture
+from geodet.photos.photo import is_oblique
 from geodet.training.presets import Preset
 
 _LEAST_ORIENTED_SHARE = 0.1
@@ -88,7 +89,7 @@ def _scales(scenes: Sequence[Scene]) -> list[tuple[float, float]] | None:
     """Each scene's scale; None to work in pixels."""
     known = [scene.gsd_cm for scene in scenes if scene.gsd_cm]
     if len(known) == len(scenes):
-        return known
+        return None if _are_oblique_photos(scenes) else known
     # Some pictures of a downloaded data set may just happen to have kept their camera's tags.
     if all(scene.scale is None or scene.scale.basis == "camera" for scene in scenes):
         return None
@@ -98,6 +99,20 @@ def _scales(scenes: Sequence[Scene]) -> list[tuple[float, float]] | None:
         "Pass $gsd_cm, or set it for that source.",
         "gsd_cm",
     )
+
+
+def _are_oblique_photos(scenes: Sequence[Scene]) -> bool:
+    """Whether all are drone photos, and most are oblique.
+
+    Those are learnt as they were shot, and only a model that works in pixels searches them so.
+    """
+    oblique = 0
+    for scene in scenes:
+        if scene.scale is None or scene.scale.basis != "camera":
+            return False
+        with scene.source.open() as imagery:
+            oblique += imagery.photo is not None and is_oblique(imagery.photo.rotation)
+    return oblique > len(scenes) / 2
 
 
 def _class_info(name: str, dataset: Dataset) -> ClassInfo:

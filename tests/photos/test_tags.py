@@ -9,7 +9,7 @@ from PIL import Image
 import geodet
 from geodet.errors import InputError
 from geodet.photos.reading import read_photo
-from tests.helpers import assert_boxes, real_data, run_cli
+from tests.helpers import assert_boxes, blob_model, real_data, run_cli
 from tests.photos.car_park import car_park
 from tests.photos.simulator import write_photo
 
@@ -189,9 +189,7 @@ def test_positions(tmp_path):
         (HERE, dji() | {"Camera:ModelType": "fisheye"}, "fisheye"),
         (HERE, dji(pitch=None), "no heading"),
         (HERE, dji(pitch=0), "no heading"),
-        (HERE, dji(pitch=-25), "horizon"),
         (HERE, dji(pitch=20), "horizon"),
-        (HERE, dji(pitch=-5), "horizon"),
     ],
 )
 def test_no_position_is_invented(lon_lat, xmp, why, tmp_path, blobs, caplog):
@@ -204,9 +202,22 @@ def test_no_position_is_invented(lon_lat, xmp, why, tmp_path, blobs, caplog):
     assert any("Not located in a.jpg" in line and why in line for line in caplog.messages)
 
 
-def test_one_photo_can_have_boxes_on_the_map_and_near_the_horizon(tmp_path, blobs):
+@pytest.mark.parametrize("pitch", [-25, -5])
+def test_a_scenic_shot_that_matches_nothing_keeps_its_boxes_in_pixels(
+    pitch, tmp_path, blobs, caplog
+):
+    write_photo(tmp_path / "a.jpg", with_car((500, 700)), HERE, dji(pitch=pitch))
+    write_photo(tmp_path / "b.jpg", with_car((750, 375)), HERE, dji())
+    found = geodet.detect(tmp_path, model=blobs, gsd_cm=10)
+    assert found.source.tolist() == ["b.jpg"]
+    assert_boxes(geodet.read_result(found).unlocated, [(480, 692, 520, 708)], tolerance=2)
+    assert "Not located in a.jpg: too near the horizon" in caplog.text
+
+
+def test_one_photo_can_have_boxes_on_the_map_and_near_the_horizon(tmp_path):
+    in_pixels = blob_model(gsd_cm=None)  # such a model searches a photo as it was shot
     path = write_photo(tmp_path / "a.jpg", with_car((500, 50), (500, 700)), HERE, dji(pitch=-25))
-    found = geodet.detect(path, model=blobs, gsd_cm=10)
+    found = geodet.detect(path, model=in_pixels)
     assert found.row_min.tolist() == [692]
     assert geodet.read_result(found).unlocated.row_min.tolist() == [42]
 
