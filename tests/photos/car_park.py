@@ -23,7 +23,9 @@ def _mottles():
     random = np.random.default_rng(0)
     layers = [random.normal(size=(SIDE_PX // n,) * 2).astype(np.float32) for n in (5, 12, 40)]
     grey = sum(cv2.resize(layer, (SIDE_PX, SIDE_PX)) for layer in layers)
-    return cv2.merge([(65 + 22 * grey).clip(0, 115).astype(np.uint8)] * 3)
+    dark = (65 + 22 * grey).clip(0, 115).astype(np.uint8)
+    # The model looks at green. With no bright band, a photo with no car would be brightened.
+    return cv2.merge([2 * dark, dark, dark])
 
 
 def car_park(cars=CARS, brightness=230, mottled=True, **ground):

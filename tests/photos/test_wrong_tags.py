@@ -78,7 +78,8 @@ def test_makers_who_count_camera_pitch_from_the_horizon(down, tmp_path, blobs):
 
 @pytest.mark.parametrize(("pitch", "middle"), [(-90, 0), (-65, -24)])
 def test_gimbal_angles_that_are_all_zero(pitch, middle, tmp_path, blobs):
-    shots, cars = [Shot(middle + east, yaw=90, pitch=pitch) for east in (-12, 0, 12)], CARS[25:75]
+    shots = [Shot(middle + east, yaw=90, pitch=pitch) for east in (-12, 0, 12)]
+    cars = CARS[25:75:2]  # far enough apart to tell which is which at the error allowed
     fly(tmp_path, car_park(cars), shots, [replace(shot, yaw=0, pitch=0) for shot in shots])
     assert errors_m(geodet.detect(tmp_path, model=blobs), cars).max() < 2.5
 
