@@ -1,4 +1,4 @@
-"""Moving every camera of a flight until its ties meet, as near to its tags as that allows."""
+"""Bundle adjustment: the poses that fit a flight's tie points, with its tags as priors."""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from geodet.photos.ties import (
     TURN,
     corrections,
     in_batches,
-    misfits,
+    residuals,
     tie_points,
 )
 
@@ -32,7 +32,7 @@ _MOST_HEADING_ERROR = math.radians(15)
 _HEIGHT_ERROR, _LEVEL_ERROR = 0.03, 0.08  # as shares of the height
 _USUAL_SLOPE = 0.4
 _TOLERANCES = (100, 30, 10, 4, 2, 2, 2)
-"""For each round, the misfit at which a tie has half its weight. All are off at the start."""
+"""For each round, the residual at which a tie has half its weight. All are off at the start."""
 _WRONG_TAG = _FALSE_LINK = 4  # in standard errors
 _MOST_STRETCH, _MOST_TILT = 4, math.radians(40)
 _RETRIES = 2
@@ -74,12 +74,14 @@ def adjust(flight: Flight, links: Links) -> Cameras:
     turns = _wrapped(poses[:, TURN])
     _follow_linked(flight, poses, link_counts > 0)
     believed = flight.has_heading & (np.abs(turns) < _WRONG_TAG * _YAW_ERROR)
-    # Views of the horizon from one spot match each other, which says nothing of where they look.
+    # Views of the horizon from one place match each other, which says nothing of where they look.
     believed &= (link_counts == 0) | [not photo.is_scenic for photo in flight.photos]
-    sureness = np.bincount(blocks, believed / _YAW_ERROR**2)
+    information = np.bincount(blocks, believed / _YAW_ERROR**2)
     # The ties have settled how linked photos are tilted against each other.
-    np.add.at(sureness, blocks[links.pairs[:, 0]], north_weights(flight, links, GIMBAL_TILT_ERROR))
-    heading_errors = 1 / np.sqrt(sureness[blocks].clip(min=1e-12))
+    np.add.at(
+        information, blocks[links.pairs[:, 0]], north_weights(flight, links, GIMBAL_TILT_ERROR)
+    )
+    heading_errors = 1 / np.sqrt(information[blocks].clip(min=1e-12))
     points = [tie_points(poses[some.pairs], some.rays) for some in in_batches(links)]
     return Cameras(
         poses[:, POSITION],
@@ -118,11 +120,11 @@ def _are_sound(flight: Flight, poses: Floats, links: Links) -> Bools:
     sane = (np.abs(np.log(stretch)) < math.log(_MOST_STRETCH)) & (
         np.hypot(*poses[:, TILT].T) < _MOST_TILT
     )
-    gaps = (misfits(poses[some.pairs], some.rays) for some in in_batches(links))
+    gaps = (residuals(poses[some.pairs], some.rays) for some in in_batches(links))
     usual = [np.median(np.linalg.norm(each, axis=-1), axis=1) for each in gaps]
-    misfit = np.concatenate([np.empty(0), *usual])
-    limit = _FALSE_LINK * max(np.median(misfit) if len(links) else 0, 1)
-    sound: Bools = (misfit < limit) & sane[links.pairs].all(axis=1)
+    residual = np.concatenate([np.empty(0), *usual])
+    limit = _FALSE_LINK * max(np.median(residual) if len(links) else 0, 1)
+    sound: Bools = (residual < limit) & sane[links.pairs].all(axis=1)
     return sound
 
 
@@ -163,14 +165,14 @@ def _tie_equations(poses: Floats, links: Links, tolerance: float) -> tuple[Float
     nudges = _NUDGE * np.eye(2 * POSE).reshape(-1, 2, POSE)
     for some in in_batches(links):
         ends = poses[some.pairs]
-        gaps = misfits(ends, some.rays)
-        trust = some.weights[:, None] / (1 + (gaps**2).sum(axis=-1) / tolerance**2)
-        nudged = np.stack([misfits(ends + nudge, some.rays) - gaps for nudge in nudges], axis=1)
-        slopes = nudged.reshape(len(some), 2 * POSE, -1) / _NUDGE
-        weighted = slopes * trust.repeat(gaps.shape[-1], axis=1)[:, None]
-        blocks.append(weighted @ slopes.swapaxes(1, 2))
-        pulls = weighted @ gaps.reshape(len(some), -1, 1)
-        np.add.at(gradient, some.pairs, pulls.reshape(-1, 2, POSE))
+        gaps = residuals(ends, some.rays)
+        robust_weights = some.weights[:, None] / (1 + (gaps**2).sum(axis=-1) / tolerance**2)
+        nudged = np.stack([residuals(ends + nudge, some.rays) - gaps for nudge in nudges], axis=1)
+        jacobian = nudged.reshape(len(some), 2 * POSE, -1) / _NUDGE
+        weighted = jacobian * robust_weights.repeat(gaps.shape[-1], axis=1)[:, None]
+        blocks.append(weighted @ jacobian.swapaxes(1, 2))
+        gradients = weighted @ gaps.reshape(len(some), -1, 1)
+        np.add.at(gradient, some.pairs, gradients.reshape(-1, 2, POSE))
     return np.concatenate(blocks).reshape(-1, 2, POSE, 2, POSE), gradient
 
 
@@ -182,11 +184,11 @@ def _step(links: Links, blocks: Floats, weights: Floats, gradient: Floats) -> Fl
         np.add.at(own, links.pairs[:, end], blocks[:, end, :, end])
     rows, columns = np.hstack([[photos, photos], links.pairs.T, links.pairs.T[::-1]])
     parts = np.concatenate([own, blocks[:, 0, :, 1], blocks[:, 1, :, 0]])
-    normal, rough_inverse = (
+    normal, preconditioner = (
         _sparse(parts, rows, columns),
         _sparse(np.linalg.inv(own), photos, photos),
     )
-    step: Floats = cg(normal, gradient.ravel(), rtol=1e-6, maxiter=3000, M=rough_inverse)[0]
+    step: Floats = cg(normal, gradient.ravel(), rtol=1e-6, maxiter=3000, M=preconditioner)[0]
     return step.reshape(gradient.shape)
 
 

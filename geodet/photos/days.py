@@ -16,7 +16,7 @@ Day = dict[int, Photo]
 
 _OVER_MIDNIGHT = timedelta(hours=1)
 _FIRST_DRONE_YEAR = 2010
-_SAME_SPOT = 0.75  # as a share of the usual step between photos
+_SAME_PLACE = 0.75  # as a share of the usual step between photos
 
 
 def _is_clock_set(taken: datetime | None) -> bool:
@@ -80,5 +80,5 @@ def _adjoin(day: Day, other: Day) -> bool:
     track = places[: len(large)]
     gaps = KDTree(track).query(places[len(large) :])[0]
     step = np.median(np.hypot(*np.diff(track, axis=0).T)) if len(track) > 1 else 0
-    retraces = np.median(gaps) < max(_SAME_SPOT * step, large[0].gps_error_m)
+    retraces = np.median(gaps) < max(_SAME_PLACE * step, large[0].gps_error_m)
     return bool(gaps.min() < small[0].radius_m and not retraces)

@@ -35,15 +35,15 @@ def find_turns(flight: Flight, links: Links) -> Floats:
     # A tag gets a small vote, which decides only where the camera has hardly moved.
     votes = np.where(flight.has_heading, 1, 1e-6)
     weights, targets = votes.copy(), votes.astype(complex)
-    np.add.at(weights, first, sureness := north_weights(flight, links, flight.tilt_errors))
-    np.add.at(targets, first, sureness * north)
+    np.add.at(weights, first, information := north_weights(flight, links, flight.tilt_errors))
+    np.add.at(targets, first, information * north)
 
     rows = np.tile(np.arange(len(links)), 2)
     terms = np.concatenate([np.exp(1j * links.turns), -np.ones(len(links))]) / _TURN_ERROR
-    misfit = coo_array((terms, (rows, links.pairs.T.ravel())), (len(links), count)).tocsr()
-    trust = np.ones(len(links))
+    residual = coo_array((terms, (rows, links.pairs.T.ravel())), (len(links), count)).tocsr()
+    robust_weights = np.ones(len(links))
     for _ in range(_ROUNDS):
-        normal = misfit.conj().T @ diags_array(trust) @ misfit + diags_array(weights)
+        normal = residual.conj().T @ diags_array(robust_weights) @ residual + diags_array(weights)
         turns: Floats = np.angle(np.atleast_1d(spsolve(normal.tocsc(), targets)))
-        trust = 1 / (1 + np.abs(misfit @ np.exp(1j * turns)) ** 2 / 4)
+        robust_weights = 1 / (1 + np.abs(residual @ np.exp(1j * turns)) ** 2 / 4)
     return turns

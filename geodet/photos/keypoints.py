@@ -1,4 +1,4 @@
-"""Distinct spots of a photo, and finding them again in another."""
+"""Finding a photo's keypoints, and matching them with another's."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ from geodet.imagery.raster import Raster
 KEYPOINTS = 1000
 _PICTURE_PX = 720
 _CELLS_ACROSS = 10
-_CLOSER_BY = 0.8
+_LOWE_RATIO = 0.8
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def match(first: Pixels, second: Pixels) -> tuple[Ints, Ints]:
     distances, nearest = cv2.batchDistance(
         first, second, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2
     )
-    clear = np.flatnonzero(distances[:, 0] < _CLOSER_BY * distances[:, 1])
+    clear = np.flatnonzero(distances[:, 0] < _LOWE_RATIO * distances[:, 1])
     clear = clear[np.argsort(distances[clear, 0], kind="stable")]
     once = clear[np.sort(np.unique(nearest[clear, 0], return_index=True)[1])]
     return once, nearest[once, 0].astype(int)

@@ -1,4 +1,4 @@
-"""Which photos overlap, and the spots of ground that tie them together."""
+"""Which photos overlap, and the tie points that link them."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,8 +19,8 @@ from geodet.photos.photo import Photo
 from geodet.photos.rays import is_steep, reach
 from geodet.progress import Progress, no_progress
 
-TIES = 32
-LEAST_SPOTS = 10
+TIE_POINTS = 32
+MIN_INLIERS = 10
 _CANDIDATES = 48
 _SECTORS = 8
 _STILL = 0.005  # as a share of the frame's width
@@ -34,7 +34,7 @@ class Links(Table):
 
     pairs: Ints
     rays: Floats
-    """(links, 2, TIES, 3): each tie from either photo, in the ground's axes as the tags have it."""
+    """(links, 2, TIE_POINTS, 3): from either photo, in the ground's axes as the tags have them."""
     weights: Floats
     """1, or less for a link that has few ties and repeats them."""
     turns: Floats
@@ -48,7 +48,9 @@ class Links(Table):
         if rows:
             return cls(*map(np.array, zip(*rows, strict=True)))
         empty = np.empty(0)
-        return cls(np.empty((0, 2), int), np.empty((0, 2, TIES, 3)), empty, empty, np.empty((0, 2)))
+        return cls(
+            np.empty((0, 2), int), np.empty((0, 2, TIE_POINTS, 3)), empty, empty, np.empty((0, 2))
+        )
 
 
 def neighbours(flight: Flight) -> Ints:
@@ -126,8 +128,8 @@ class Matcher:
         return lens.rays(found.pixels).astype(np.float32), found
 
 
-def count_spots(points: Floats, height: float) -> int:
-    """Separate spots among (n, 2) points on the ground: one corner is found at several scales."""
+def count_distinct(points: Floats, height: float) -> int:
+    """Count (n, 2) ground points, close ones as one: ORB finds a corner at several scales."""
     return len(np.unique(points // (PARALLAX * height) @ np.array([1, 1j])))
 
 
@@ -135,24 +137,28 @@ def _fit(flight: Flight, pair: Ints, matches: Floats) -> _Link | None:
     """A link, if enough matches agree on one turn and shift that GPS allows."""
     rays = (matches @ flight.rotations[pair].swapaxes(1, 2)).astype(np.float32)
     rays = rays.compress(is_steep(rays).all(axis=0), axis=1)
-    if rays.shape[1] < LEAST_SPOTS:
+    if rays.shape[1] < MIN_INLIERS:
         return None
     height = flight.heights[pair[0]]
     first, second = reach(rays) * flight.heights[pair, None, None]
-    fit, agree = cv2.estimateAffinePartial2D(second, first, ransacReprojThreshold=PARALLAX * height)
+    fit, inliers = cv2.estimateAffinePartial2D(
+        second, first, ransacReprojThreshold=PARALLAX * height
+    )
     if fit is None:
         return None
-    rays, first = rays[:, agree.ravel() > 0], first[agree.ravel() > 0]
-    spots = count_spots(first, height)
+    rays, first = rays[:, inliers.ravel() > 0], first[inliers.ravel() > 0]
+    inlier_count = count_distinct(first, height)
     similarity, baseline = complex(*fit[:, 0]), fit[:, 2]
     by_gps = flight.distance_m(pair)
     slack = 3 * (np.hypot(*flight.gps_errors[pair]) + height * flight.tilt_errors[pair].max())
     lengths = sorted([np.hypot(*baseline), by_gps])
     if (
-        spots < LEAST_SPOTS
+        inlier_count < MIN_INLIERS
         or not 0.5 < abs(similarity) < 2
         or lengths[1] > 2.5 * lengths[0] + slack
     ):
         return None
-    chosen = np.resize(spread_out(first, 0.12 * height), TIES)
-    return _Link(rays[:, chosen], min(spots / TIES, 1), float(np.angle(similarity)), baseline)
+    chosen = np.resize(spread_out(first, 0.12 * height), TIE_POINTS)
+    return _Link(
+        rays[:, chosen], min(inlier_count / TIE_POINTS, 1), float(np.angle(similarity)), baseline
+    )

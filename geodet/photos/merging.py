@@ -37,11 +37,11 @@ def fix(sightings: Sightings, objects: Ints) -> tuple[Floats, Floats]:
     Errors of pose do not average out, so many sightings count as one with a better geometry.
     """
     counts = np.bincount(objects)
-    information, pulls = np.zeros((len(counts), 3, 3)), np.zeros((len(counts), 3, 1))
+    information, weighted_points = np.zeros((len(counts), 3, 3)), np.zeros((len(counts), 3, 1))
     np.add.at(information, objects, sightings.information)
-    np.add.at(pulls, objects, sightings.information @ sightings.points[..., None])
+    np.add.at(weighted_points, objects, sightings.information @ sightings.points[..., None])
     inverse = np.linalg.inv(information)
-    return (inverse @ pulls)[..., 0], inverse * counts[:, None, None]
+    return (inverse @ weighted_points)[..., 0], inverse * counts[:, None, None]
 
 
 def _join(sightings: Sightings, objects: Ints, kinds: Ints, owners: Ints, slack: Floats) -> Ints:

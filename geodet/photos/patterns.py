@@ -14,7 +14,7 @@ from geodet.arrays import Bools, Floats, Ints
 from geodet.boxes import Detections
 from geodet.photos.adjustment import Cameras
 from geodet.photos.flight import Flight
-from geodet.photos.links import TIES, Links
+from geodet.photos.links import TIE_POINTS, Links
 from geodet.photos.rays import is_steep, reach
 
 Points = NDArray[np.complexfloating]
@@ -68,10 +68,12 @@ def link_by_boxes(
         if (fit := _best_fit(flight, cameras, pair, first, second)) is None:
             continue
         count = fit.rows.shape[1]
-        ties = fit.rows[:, np.linspace(0, count, TIES, endpoint=False).astype(int)]
+        ties = fit.rows[:, np.linspace(0, count, TIE_POINTS, endpoint=False).astype(int)]
         rays = np.stack([first.rays[ties[0]], second.rays[ties[1]]])
         turn, shift = _similarity(*reach(rays) @ np.array([1, 1j]) * flight.heights[pair, None])
-        links.append((pair, rays, min(count / TIES, 1), np.angle(turn), [shift.real, shift.imag]))
+        links.append(
+            (pair, rays, min(count / TIE_POINTS, 1), np.angle(turn), [shift.real, shift.imag])
+        )
     return Links.of(links)
 
 

@@ -11,18 +11,18 @@ from geodet.arrays import Floats, Ints
 from geodet.photos.adjustment import Cameras
 from geodet.photos.earth import to_degrees, to_offsets
 from geodet.photos.flight import Flight
-from geodet.photos.links import LEAST_SPOTS, PARALLAX, Matcher, count_spots
+from geodet.photos.links import MIN_INLIERS, PARALLAX, Matcher, count_distinct
 from geodet.photos.photo import Attitude, Photo
 from geodet.photos.rays import is_steep, on_level
 
-_LEAST_SPOTS = 2 * LEAST_SPOTS
+_MIN_INLIERS = 2 * MIN_INLIERS
 """More than a link needs, as GPS does not vouch for this match."""
 _NEAREST = 4
 _WIDE_SEARCH = 400
 """Pairs that lone photos may try between them, once their neighbours have failed."""
 
 
-class _View(NamedTuple):
+class _PosedPhoto(NamedTuple):
     """One photo of an adjusted flight."""
 
     flight: Flight
@@ -48,7 +48,7 @@ def relocate(
     """
     blocks = sorted(_blocks(day), key=lambda block: (-len(block), block[0].key in off_track))
     wide = _WIDE_SEARCH // max(sum(len(block) == 1 for block in blocks), 1)
-    anchors: list[_View] = []
+    anchors: list[_PosedPhoto] = []
     moved: dict[int, Photo] = {}
     for block in blocks:
         if len(block) == 1:
@@ -61,19 +61,21 @@ def relocate(
     return moved
 
 
-def _blocks(day: Sequence[tuple[Flight, Cameras]]) -> Iterator[list[_View]]:
+def _blocks(day: Sequence[tuple[Flight, Cameras]]) -> Iterator[list[_PosedPhoto]]:
     for flight, cameras in day:
         for block in np.unique(cameras.blocks):
             rows = np.flatnonzero(cameras.blocks == block).tolist()
-            yield [_View(flight, cameras, row) for row in rows]
+            yield [_PosedPhoto(flight, cameras, row) for row in rows]
 
 
-def _can_anchor(view: _View) -> bool:
+def _can_anchor(view: _PosedPhoto) -> bool:
     is_linked = view.cameras.links[view.row] > 0
     return bool(view.cameras.placed[view.row] and (is_linked or not view.photo.doubt))
 
 
-def _move_photo(view: _View, anchors: list[_View], matcher: Matcher, wide: int) -> dict[int, Photo]:
+def _move_photo(
+    view: _PosedPhoto, anchors: list[_PosedPhoto], matcher: Matcher, wide: int
+) -> dict[int, Photo]:
     spread = np.unique(np.linspace(0, len(anchors) - 1, min(wide, len(anchors))).astype(int))
     for rows in (_likeliest(view, anchors), spread):
         if photo := _best_pose(view, [anchors[row] for row in rows], matcher):
@@ -81,7 +83,9 @@ def _move_photo(view: _View, anchors: list[_View], matcher: Matcher, wide: int) 
     return {}
 
 
-def _move_block(block: list[_View], anchors: list[_View], matcher: Matcher) -> dict[int, Photo]:
+def _move_block(
+    block: list[_PosedPhoto], anchors: list[_PosedPhoto], matcher: Matcher
+) -> dict[int, Photo]:
     """GPS that jumps and stays off leaves a block, which moves as one."""
     # At another site, it takes a clear majority to overrule the GPS of a whole block.
     anchors = [a for a in anchors if a.flight is block[0].flight or len(a.flight) > len(block)]
@@ -103,7 +107,7 @@ def _move_block(block: list[_View], anchors: list[_View], matcher: Matcher) -> d
     return {}
 
 
-def _likeliest(view: _View, anchors: list[_View]) -> Ints:
+def _likeliest(view: _PosedPhoto, anchors: list[_PosedPhoto]) -> Ints:
     """The anchors that are nearest in the order of the files, and nearest by GPS."""
     if not anchors:
         return np.empty(0, int)
@@ -112,19 +116,19 @@ def _likeliest(view: _View, anchors: list[_View]) -> Ints:
     return np.union1d(np.argsort(in_order)[:_NEAREST], np.argsort(by_gps)[:_NEAREST])
 
 
-def _best_pose(view: _View, anchors: list[_View], matcher: Matcher) -> Photo | None:
+def _best_pose(view: _PosedPhoto, anchors: list[_PosedPhoto], matcher: Matcher) -> Photo | None:
     """The photo with the pose that its best match gives it, if any is good enough."""
     poses = (_resect(view, anchor, matcher) for anchor in anchors)
     return max(filter(None, poses), key=lambda pose: pose[0], default=(0, None))[1]
 
 
-def _resect(view: _View, anchor: _View, matcher: Matcher) -> tuple[int, Photo] | None:
-    """How many spots of the anchor's ground the photo shows, and the photo posed to show them."""
+def _resect(view: _PosedPhoto, anchor: _PosedPhoto, matcher: Matcher) -> tuple[int, Photo] | None:
+    """Pose the photo from its matches with the anchor. Returns the inlier count and the photo."""
     flight, cameras, row = anchor
     seen, rays = matcher.matches((view.key, view.photo), (anchor.key, anchor.photo))
     rays = rays @ cameras.rotations[row].T
     seen, rays = seen[is_steep(rays), :2].astype(float), rays[is_steep(rays)]
-    if len(rays) < _LEAST_SPOTS:
+    if len(rays) < _MIN_INLIERS:
         return None
     origins, level = np.tile(cameras.positions[row], (len(rays), 1)), cameras.levels[row]
     levels = cameras.terrain.levels_along(origins, rays, np.full(len(rays), level))
@@ -136,10 +140,10 @@ def _resect(view: _View, anchor: _View, matcher: Matcher) -> tuple[int, Photo] |
 
     aims = np.column_stack([seen, np.ones(len(seen))]) @ rotation.T
     gaps = np.hypot(*(on_level(position, aims, levels) - ground[:, :2]).T)
-    spots = count_spots(ground[gaps < PARALLAX * height, :2], height)
-    if spots < _LEAST_SPOTS or position[2] < max(level + 0.2 * height, 0.2 * height):
+    inlier_count = count_distinct(ground[gaps < PARALLAX * height, :2], height)
+    if inlier_count < _MIN_INLIERS or position[2] < max(level + 0.2 * height, 0.2 * height):
         return None
-    return spots, replace(
+    return inlier_count, replace(
         view.photo,
         lon_lat=tuple(flight.to_degrees(position[:2]).tolist()),
         height_m=float(position[2]),
@@ -150,15 +154,15 @@ def _resect(view: _View, anchor: _View, matcher: Matcher) -> tuple[int, Photo] |
 
 def _pose(ground: Floats, seen: Floats, tolerance: float) -> tuple[Floats, Floats] | None:
     """The position and rotation of a camera that has (n, 3) points at (n, 2) in its frame."""
-    agree = cv2.findHomography(seen, ground[:, :2], cv2.RANSAC, tolerance, maxIters=500)[1]
-    if agree is None or agree.sum() < _LEAST_SPOTS:
+    inliers = cv2.findHomography(seen, ground[:, :2], cv2.RANSAC, tolerance, maxIters=500)[1]
+    if inliers is None or inliers.sum() < _MIN_INLIERS:
         return None
-    rows = agree.ravel() > 0
+    rows = inliers.ravel() > 0
     try:
         solved, turn, shift = cv2.solvePnP(
             ground[rows], seen[rows], np.eye(3), np.zeros(4), flags=cv2.SOLVEPNP_SQPNP
         )
-    except cv2.error:  # the points lie on one line or spot
+    except cv2.error:  # the points lie on one line, or coincide
         return None
     if not solved:
         return None

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from geodet.arrays import Floats, Ints
 from geodet.photos.flight import Flight
-from geodet.photos.links import LEAST_SPOTS, PARALLAX, Matcher
+from geodet.photos.links import MIN_INLIERS, PARALLAX, Matcher
 from geodet.photos.photo import Attitude, Photo
 from geodet.photos.rays import is_steep, reach
 
@@ -30,7 +30,7 @@ def corrected_tags(flight: Flight, matcher: Matcher) -> dict[int, Photo]:
     keyed = list(zip(flight.keys, flight.photos, strict=True))
     for group in _groups(flight):
         sample = [(p, matcher.matches(keyed[p[0]], keyed[p[1]])) for p in _pairs(flight, group)]
-        sample = [(pair, rays) for pair, rays in sample if rays.shape[1] >= 2 * LEAST_SPOTS]
+        sample = [(pair, rays) for pair, rays in sample if rays.shape[1] >= 2 * MIN_INLIERS]
         if not sample:
             continue
         pitch, fits = _best_pitch(flight, sample)
@@ -57,7 +57,7 @@ def _groups(flight: Flight) -> list[Ints]:
 
 
 def _pairs(flight: Flight, group: Ints) -> Ints:
-    """Photos from all over the group, each with the nearest that is not from the same spot."""
+    """Photos from all over the group, each with the nearest that is not from the same place."""
     places = flight.positions[group, :2]
     chosen = np.unique(np.linspace(0, len(group) - 1, _PAIRS).astype(int))
     distances, nearest = KDTree(places).query(places[chosen], min(len(group), 16))
@@ -78,7 +78,7 @@ def _best_pitch(flight: Flight, sample: list[tuple[Ints, Floats]]) -> tuple[int 
         rotations = np.array([Attitude(0, pitch, 0, gimbal=True).rotation] * 2)
         trials[pitch] = np.array([_fit(rays, rotations) for _, rays in sample])
     best = max(trials, key=lambda pitch: trials[pitch][:, 0].sum())
-    if trials[best][:, 0].sum() > _CLEARLY_BETTER * tagged[:, 0].sum() + 2 * LEAST_SPOTS:
+    if trials[best][:, 0].sum() > _CLEARLY_BETTER * tagged[:, 0].sum() + 2 * MIN_INLIERS:
         return best, trials[best]
     return None, tagged
 
@@ -87,19 +87,19 @@ def _fit(matches: Floats, rotations: Floats) -> tuple[int, float]:
     """How many matches agree closely on a turn and a shift, and that shift in heights."""
     rays = matches @ rotations.swapaxes(1, 2)
     first, second = reach(rays.compress(is_steep(rays).all(axis=0), axis=1))
-    if len(first) < LEAST_SPOTS:
+    if len(first) < MIN_INLIERS:
         return 0, 0
-    fit, agree = cv2.estimateAffinePartial2D(
+    fit, inliers = cv2.estimateAffinePartial2D(
         second, first, ransacReprojThreshold=PARALLAX / 4, maxIters=200
     )
     if fit is None or not 0.8 < np.hypot(*fit[:, 0]) < 1.25:
         return 0, 0
-    return int(agree.sum()), float(np.hypot(*fit[:, 2]))
+    return int(inliers.sum()), float(np.hypot(*fit[:, 2]))
 
 
 def _height_factor(flight: Flight, pairs: Ints, fits: Floats) -> float:
     """What to multiply the heights by; 1 unless most pairs agree that they are far off."""
-    sound = (fits[:, 0] >= LEAST_SPOTS) & (fits[:, 1] > PARALLAX)
+    sound = (fits[:, 0] >= MIN_INLIERS) & (fits[:, 1] > PARALLAX)
     pairs, shifts = pairs[sound], fits[sound, 1]
     if len(pairs) < 2:  # one pair cannot tell a wrong height from a wrong position
         return 1

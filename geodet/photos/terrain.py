@@ -1,4 +1,4 @@
-"""The level of the ground, as the ties between photos show it."""
+"""The level of the ground, as the tie points between photos show it."""
 
 import numpy as np
 from scipy.spatial import KDTree

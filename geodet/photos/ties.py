@@ -1,4 +1,4 @@
-"""How well poses explain the ties between photos, and where those ties lie.
+"""How well poses explain the tie points between photos, and where those points lie.
 
 A pose is a row of east, north and up; radians of tilt about east and north and of turn about up,
 all counted from the photo's tags; and the level and slope of the ground below the camera.
@@ -33,7 +33,7 @@ def in_batches(links: Links) -> Iterator[Links]:
     return (links[start : start + _LINKS_AT_ONCE] for start in range(0, len(links), _LINKS_AT_ONCE))
 
 
-def misfits(ends: Floats, rays: Floats) -> Floats:
+def residuals(ends: Floats, rays: Floats) -> Floats:
     """(links, ties, 4), in standard errors: the gap between a tie's two rays, east and north, and
     how far the tie lies above the ground of either photo. `ends` is (links, 2, POSE).
 
