@@ -16,7 +16,7 @@ from geodet.models.exchange import export_onnx
 from geodet.models.quantising import quantise
 from geodet.models.store import bundled_names, model_for
 from geodet.models.torch_runner import TorchRunner
-from tests.helpers import BOXES, TINY_MODEL, assert_boxes, scene
+from tests.helpers import BOXES, TINY_MODEL, assert_boxes, scene, turned_scene
 
 IMAGE = np.ascontiguousarray(scene(width=320, height=224).transpose(1, 2, 0))
 
@@ -37,6 +37,15 @@ def test_a_model_of_format_1_gives_the_same_boxes_in_both_runners():
     pairs = tuple(np.indices((3, len(graph))).reshape(2, -1))
     overlaps = iou(Boxes.from_bounds(BOXES), graph.boxes, pairs).reshape(3, -1)
     assert (overlaps.max(axis=1) > 0.7).all()
+
+
+def test_a_model_of_format_2_gives_rotated_boxes_in_both_runners():
+    model = geodet.load_model(TINY_MODEL.with_name("format_2.geodet"))
+    hut = Boxes.from_centres([(70, 60)], (40, 18), [0.6])
+    image = np.ascontiguousarray(turned_scene(hut, 160, 128).transpose(1, 2, 0))
+    for runner in (model.runner("cpu"), TorchRunner(model.network(), "cpu")):
+        found = runner([image], 0.3)[0].detections
+        assert iou(hut, found.boxes, ([0], [found.scores.argmax()])) > 0.7
 
 
 def test_equalising_changes_no_score_and_quantising_changes_them_little():
