@@ -45,7 +45,8 @@ def test_a_model_of_format_2_gives_rotated_boxes_in_both_runners():
     image = np.ascontiguousarray(turned_scene(hut, 160, 128).transpose(1, 2, 0))
     for runner in (model.runner("cpu"), TorchRunner(model.network(), "cpu")):
         found = runner([image], 0.3)[0].detections
-        assert iou(hut, found.boxes, ([0], [found.scores.argmax()])) > 0.7
+        pair = np.zeros(1, int), found.scores.argmax(keepdims=True)
+        assert iou(hut, found.boxes, pair) > 0.7
 
 
 def test_equalising_changes_no_score_and_quantising_changes_them_little():
