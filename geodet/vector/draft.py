@@ -50,7 +50,7 @@ def write_draft(
     _write_layer(draft, main, layers[main], metadata, version)
     for name in companions:
         single = draft.with_suffix(".companion")
-        _write_layer(single, name, layers[name], {**metadata, COMPANION_KEY: main}, version)
+        _write_layer(single, name, layers[name], {COMPANION_KEY: main}, version)
         geopackage.append(single, draft, name)
     if classes:
         _add_styles(draft, layers, classes)
