@@ -15,7 +15,7 @@ from geodet.photos.photo import is_oblique
 from geodet.training.presets import Preset
 
 _LEAST_ORIENTED_SHARE = 0.1
-_ROTATED_NMS_IOU = 0.3  # tight boxes of neighbours hardly overlap
+_ROTATED_NMS_IOU = 0.2  # tight boxes of neighbours hardly overlap
 _SMALL_OBJECT_PX = 14
 _STRIDES = np.array([8, 16, 32])
 _CELLS_AN_OBJECT = 6  # an object up to this many cells wide belongs to a level
