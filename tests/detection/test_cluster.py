@@ -7,10 +7,11 @@ import pytest
 from geopandas.testing import assert_geodataframe_equal
 
 import geodet
+from geodet.boxes import Boxes
 from geodet.detection.api import PartialResultError
 from geodet.errors import GeodetError, UsageError
 from tests.detection.faulty import FaultyModel, die_once, end_process
-from tests.helpers import ROOT, scene, write_image, write_raster
+from tests.helpers import ROOT, scene, turned_scene, write_image, write_raster
 from tests.photos.car_park import car_park
 from tests.photos.simulator import as_tagged, fly, lawnmower
 
@@ -39,7 +40,7 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_the_result_is_the_local_one_even_if_a_worker_dies(cluster, tmp_path, blobs):
+def test_the_result_is_the_local_one_even_if_a_worker_dies(cluster, tmp_path, blobs, turned_blobs):
     address, scheduler, *workers = cluster
     card, shots = tmp_path / "card", lawnmower(2, 3, side_m=30, forward_m=20)
     fly(card, car_park(), shots, as_tagged(shots))
@@ -52,6 +53,11 @@ def test_the_result_is_the_local_one_even_if_a_worker_dies(cluster, tmp_path, bl
     remote = partial(geodet.detect, card, chip_size=256, scheduler=address)
     assert_geodataframe_equal(remote(model=blobs), local)
     assert blobs.runner().chips == chips  # none ran here
+    van = write_raster(
+        tmp_path / "van.tif", turned_scene(Boxes.from_centres([(90, 90)], [(50, 20)], 0.5))
+    )
+    (turned,) = geodet.detect(van, model=turned_blobs, scheduler=address).angle_deg
+    assert turned == pytest.approx(118.6, abs=2)
     assert_geodataframe_equal(
         remote(model=FaultyModel(partial(die_once, tmp_path / "died", 40))), local
     )

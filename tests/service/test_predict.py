@@ -11,10 +11,20 @@ import pytest
 import rasterio.shutil
 
 import geodet
+from geodet.boxes import Boxes
 from geodet.scanning.scanner import Scanner
 from geodet.service.app import create_app
 from geodet.service.limits import Limits
-from tests.helpers import BOXES, GRID, UTM, BlobRunner, scene, write_image, write_raster
+from tests.helpers import (
+    BOXES,
+    GRID,
+    UTM,
+    BlobRunner,
+    scene,
+    turned_scene,
+    write_image,
+    write_raster,
+)
 
 
 @pytest.fixture
@@ -45,6 +55,16 @@ def test_each_format_is_searched(suffix, app, tmp_path):
     assert boxes(response) == BOXES
     assert response.json["detections"][0].keys() == {"class", "confidence", "bbox", "corners"}
     assert not response.json["georeferenced"]
+
+
+def test_a_rotated_box_comes_with_its_corners(turned_blobs, tmp_path):
+    van = Boxes.from_centres([(150, 100)], [(50, 20)], 0.5)
+    with Scanner(turned_blobs, workers=1) as scanner:
+        app = create_app(scanner, Limits())
+        response = predict(app, write_raster(tmp_path / "a.tif", turned_scene(van)))
+    (found,) = response.json["detections"]
+    np.testing.assert_allclose(sorted(found["corners"]), sorted(van.corners[0].tolist()), atol=1.5)
+    np.testing.assert_allclose(found["bbox"], van.bounds[0], atol=1.5)
 
 
 def test_classes_and_threshold_filter(app, tmp_path):
