@@ -28,6 +28,7 @@ def long_sides(boxes):
 def cars(model):
     """Pairs are made by centres, so that a badly turned box is not left out of the figures."""
     evaluation = geodet.evaluate(DATA / "songdo/rotated", gsd_cm=8, model=model)
+    assert evaluation.iou == "rotated", f"{model} gives upright boxes."
     car, found, labelled = evaluation.scores.names.index("car"), [], []
     for each in evaluation.scores.comparisons:
         reported = (each.found.classes == car) & (each.found.scores >= evaluation.thresholds["car"])
@@ -62,7 +63,7 @@ def roofs(model):
     )
 
 
-cars(sys.argv[1] if len(sys.argv) > 1 else "cars")
+cars(sys.argv[1] if len(sys.argv) > 1 else "aerial")
 if len(sys.argv) > 2:
     roofs(sys.argv[2])
 else:
