@@ -92,6 +92,7 @@ def _transaction(
     try:
         connection = sqlite3.connect(path.absolute(), wait_s, isolation_level=None, uri=True)
         with closing(connection) as database:
+            _discard_stale_log(database)
             # Pages that spill into the file before the commit leave a hot journal if the process
             # is killed, and then no read-only program can open the file.
             database.execute("PRAGMA cache_spill = OFF")
@@ -107,6 +108,15 @@ def _transaction(
         busy = "locked" in str(error)
         cause = "another program has it locked. Save and close it there" if busy else reason(error)
         raise OutputError(f"Cannot write to {path}, which is unchanged: {cause}.") from error
+
+
+def _discard_stale_log(database: sqlite3.Connection) -> None:
+    """A first read deletes the log beside an empty file, and fails if another run just has."""
+    try:
+        select(database, "PRAGMA schema_version")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname != "SQLITE_IOERR_DELETE_NOENT":
+            raise
 
 
 def _layers_to_replace(
