@@ -73,6 +73,8 @@ class SourcesError(InputError):
     """Several sources failed. `errors` has the cause for each."""
 
     def __init__(self, errors: list[InputError]) -> None:
+        for error in errors:  # importing Dask makes pickles hold causes, and GDAL's do not load
+            error.__cause__ = error.__context__ = None
         self.errors = errors
         options = (option for error in errors for option in error.options)
         super().__init__("\n".join(error.template for error in errors), *dict.fromkeys(options))
