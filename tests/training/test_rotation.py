@@ -110,7 +110,7 @@ def test_outlines_give_a_rotated_model_that_both_runners_and_an_export_agree_on(
         write_outlines(tmp_path / "l.gpkg", HUTS),
     )
     output = tmp_path / "huts.geodet"
-    trained = geodet.train(raster, output, labels=labels, from_model=TINY_MODEL, steps=120)
+    trained = geodet.train(raster, output, labels=labels, from_model=TINY_MODEL, steps=240)
     assert trained.evaluations[0].iou == "rotated"
     found = geodet.detect(raster, model=output)
     truth = geopandas.read_file(labels).assign(compass=(np.degrees(ANGLES) + 90) % 180)
